@@ -1,0 +1,48 @@
+"""Timing several contenders side by side."""
+
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import jax
+
+Contender = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds for a warm call (the median), and what the first call took beyond that."""
+
+    warm: float
+    compiling: float
+
+
+def race(contenders: Mapping[str, Contender], repeats: int) -> dict[str, Timing]:
+    """Time each contender cold, then warm in turns, so that a drift in load hits all alike."""
+    first = {}
+    for name, contender in contenders.items():
+        jax.clear_caches()
+        _seconds(lambda: jax.jit(abs)(0.0))  # nobody pays for starting the back end
+        first[name] = _seconds(contender)
+    for contender in contenders.values():
+        contender()  # refills what clear_caches emptied
+    rounds = [{name: _seconds(run) for name, run in contenders.items()} for _ in range(repeats)]
+    warm = {name: statistics.median(times[name] for times in rounds) for name in contenders}
+    return {name: Timing(warm[name], first[name] - warm[name]) for name in contenders}
+
+
+def machine() -> str:
+    """Return a line that says where the figures come from."""
+    return (
+        f"JAX {jax.__version__}, Python {platform.python_version()}, "
+        f"{jax.devices()[0].device_kind}, {os.cpu_count()} {platform.machine()} cores"
+    )
+
+
+def _seconds(contender: Contender) -> float:
+    began = time.perf_counter()
+    jax.block_until_ready(contender())
+    return time.perf_counter() - began

@@ -1,0 +1,47 @@
+"""The workloads of the speed benchmark. The objectives are trivial, so the engine is timed."""
+
+from dataclasses import dataclass
+
+import jaxga
+from jaxga import crossover, mutation, presets, selection
+from jaxga.objectives import Objective
+
+BOUND = 5.12
+
+
+@dataclass(frozen=True)
+class Workload:
+    runs: int
+    population: int
+    genes: int
+    generations: int
+    objective: Objective = jaxga.problems.sphere
+
+    def __str__(self) -> str:
+        return (
+            f"{self.runs} runs x {self.population:,} members x {self.genes:,} reals, "
+            f"{self.generations} generations"
+        )
+
+    @property
+    def gene_generations(self) -> int:
+        return self.runs * self.population * self.genes * self.generations
+
+    def algorithms(self) -> dict[str, jaxga.GA]:
+        space, size = jaxga.Real(-BOUND, BOUND, self.genes), self.population
+        like_evosax = jaxga.Breed(
+            selection.Truncation(0.5),
+            crossover.Uniform(rate=1),
+            mutation.Gaussian(sigma=1 / (2 * BOUND), rate=1),
+        )
+        return {
+            "traditional": presets.traditional(
+                space, population_size=size, tournament_size=3, mutation_rate=1 / self.genes
+            ),
+            "adaptive": presets.adaptive(space, population_size=size),
+            "default": presets.default(space, population_size=size),
+            "with evosax's operators": jaxga.GA(space, size, size, like_evosax),
+        }
+
+
+WORKLOADS = {"paper": Workload(runs=16, population=100, genes=20, generations=500)}

@@ -1,0 +1,43 @@
+"""Genetic algorithms in pure-functional JAX that keep populations diverse."""
+
+from jaxga import diversity, presets, problems
+from jaxga.analysis.history import History
+from jaxga.analysis.result import Result
+from jaxga.analysis.study import Study
+from jaxga.base.pytree import static
+from jaxga.ga import GA
+from jaxga.operators import crossover, mutation, selection, survival
+from jaxga.operators.adaptive import Adaptive
+from jaxga.operators.variation import Breed, Variation
+from jaxga.population import Children, Population
+from jaxga.running.optimize import compare, maximize, minimize
+from jaxga.scores import Scores
+from jaxga.spaces import Real, Space
+from jaxga.state import State
+
+__all__ = [
+    "GA",
+    "Adaptive",
+    "Breed",
+    "Children",
+    "History",
+    "Population",
+    "Real",
+    "Result",
+    "Scores",
+    "Space",
+    "State",
+    "Study",
+    "Variation",
+    "compare",
+    "crossover",
+    "diversity",
+    "maximize",
+    "minimize",
+    "mutation",
+    "presets",
+    "problems",
+    "selection",
+    "static",
+    "survival",
+]

@@ -1,0 +1,38 @@
+"""The course of a run."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+
+class History(Mapping[str, np.ndarray]):
+    """Columns with one entry for each recorded generation: `history.best` or `history["best"]`.
+
+    Every history has `generation`, `evaluations`, `best` (so far), `mean` (of the population) and
+    `diversity`. The adaptive GA adds `pd`, `wpd`, `crossover_rate`, `mutation_rate` and
+    `tournament_size`.
+    """
+
+    def __init__(self, columns: Mapping[str, np.ndarray]) -> None:
+        self._columns = dict(columns)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._columns[name]
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        columns = vars(self).get("_columns", {})
+        if name not in columns:
+            raise AttributeError(f"the history has no {name!r}; it has {', '.join(columns)}")
+        return columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+    def __repr__(self) -> str:
+        return f"History({', '.join(self)}; shape {self['generation'].shape})"

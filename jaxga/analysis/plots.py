@@ -1,0 +1,85 @@
+"""Curves of a history against evaluations."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from jaxga.analysis.quantiles import quantiles
+from jaxga.analysis.result import Result
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes survive grey print.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.", ":")
+
+_LABELS = {
+    "best": "Best value so far",
+    "mean": "Population mean",
+    "diversity": "Diversity (%)",
+    "pd": "PD (%)",
+    "wpd": "WPD (%)",
+    "crossover_rate": "Crossover rate",
+    "mutation_rate": "Mean mutation rate",
+    "tournament_size": "Tournament size",
+}
+_LOG_SCALE_RATIO = 30
+_POINTS_ON_LOG_AXIS = 50
+
+
+def plot_curves(results: Mapping[Any, Result], column: str, logx: bool, ax: Axes | None) -> Figure:
+    """Draw the median and quartiles of `column` for each result that has it; `None` is no name."""
+    known = dict.fromkeys(name for result in results.values() for name in result.history)
+    if column not in known:
+        raise ValueError(f"column must be one of {', '.join(known)}; got {column!r}")
+    if ax is None:
+        _, ax = plt.subplots(figsize=(6.4, 4), layout="constrained")
+
+    lines, bands = {}, []
+    styles = zip(itertools.cycle(_COLOURS), itertools.cycle(_DASHES))
+    for (name, result), (colour, dashes) in zip(results.items(), styles, strict=False):
+        if column not in result.history:
+            continue
+        evaluations = np.atleast_2d(result.history.evaluations)[0]
+        shown = _evenly_in_log(evaluations) if logx else slice(None)
+        evaluations, runs = evaluations[shown], np.atleast_2d(result.history[column])[:, shown]
+        low, median, high = band = quantiles(runs, (0.25, 0.5, 0.75), result.maximize)
+        marker = "o" if len(evaluations) == 1 else None
+        (lines[name],) = ax.plot(evaluations, median, color=colour, linestyle=dashes, marker=marker)
+        ax.fill_between(evaluations, low, high, color=colour, alpha=0.18, linewidth=0)
+        bands.append(band[np.isfinite(band)])
+
+    if column in ("best", "mean") and _spans_decades(np.concatenate(bands)):
+        ax.set_yscale("log")
+    ax.set_xlabel("Evaluations")
+    ax.set_ylabel(_LABELS.get(column, column), parse_math=False)
+    ax.set_xscale("log" if logx else "linear")
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.margins(x=0.01)
+    ax.grid(alpha=0.25)
+    ax.spines[["top", "right"]].set_visible(False)
+    if list(lines) != [None]:
+        _add_legend(ax, lines)
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    return figure
+
+
+def _evenly_in_log(evaluations: np.ndarray) -> np.ndarray:
+    """Return the rows to draw; all of them would crowd the right of a log axis into a blot."""
+    marks = np.geomspace(evaluations[0], evaluations[-1], _POINTS_ON_LOG_AXIS)
+    return np.unique(np.searchsorted(evaluations, marks.round()))
+
+
+def _spans_decades(values: np.ndarray) -> bool:
+    return len(values) > 0 and 0 < values.min() < values.max() / _LOG_SCALE_RATIO
+
+
+def _add_legend(ax: Axes, lines: Mapping[Any, Any]) -> None:
+    legend = ax.legend(list(lines.values()), list(map(str, lines)), frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # a name with dollar signs is not a formula

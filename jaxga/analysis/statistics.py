@@ -1,0 +1,72 @@
+"""The statistics of a study, as tables."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from jaxga.analysis.quantiles import finite, quantiles, restored
+from jaxga.analysis.result import Result
+
+
+def summary(results: Mapping[Any, Result]) -> pd.DataFrame:
+    """Return a row for each algorithm, describing its runs' final values."""
+    rows = []
+    for name, result in results.items():
+        low, median, high = quantiles(result.value, (0.25, 0.5, 0.75), result.maximize)
+        ci_low, ci_high = _median_interval(finite(result.value, result.maximize))
+        rows.append(
+            {
+                "algorithm": name,
+                "median": median,
+                "q1": low,
+                "q3": high,
+                "ci_low": ci_low,
+                "ci_high": ci_high,
+                "evaluations": result.evaluations.max(),
+                "failed_runs": np.sum(result.stop_reason == "failed"),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def paired_tests(results: Mapping[Any, Result]) -> pd.DataFrame:
+    """Return a row for each pair of algorithms, comparing run i of one with run i of the other."""
+    costs = {
+        name: finite(result.value, result.maximize) * (-1 if result.maximize else 1)
+        for name, result in results.items()
+    }
+    rows = [
+        (first, second, *_signed_rank_test(costs[second] - costs[first]))
+        for first, second in itertools.combinations(results, 2)
+    ]
+    table = pd.DataFrame(rows, columns=["first", "second", "wins", "losses", "effect", "p"])
+    return table.assign(p_holm=holm(table["p"].to_numpy(float)))
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Return the p-values with Holm's step-down correction for testing them all."""
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(stepped, 1)[np.argsort(order)]
+
+
+def _median_interval(values: np.ndarray) -> np.ndarray:
+    if len(values) < 2:
+        return np.full(2, np.nan)
+    with np.errstate(over="ignore", invalid="ignore"):  # in the standard error, which is unused
+        resampled = stats.bootstrap((values,), np.median, method="percentile", batch=1000, rng=0)
+    return restored(np.array(resampled.confidence_interval))
+
+
+def _signed_rank_test(leads: np.ndarray) -> tuple[int, int, float, float]:
+    """Return wins, losses, the rank-biserial correlation and Wilcoxon's two-sided p."""
+    leads = leads[leads != 0]
+    if not len(leads):
+        return 0, 0, 0.0, 1.0
+    effect = np.average(np.sign(leads), weights=stats.rankdata(np.abs(leads)))
+    p_value = stats.wilcoxon(leads).pvalue
+    return int(np.sum(leads > 0)), int(np.sum(leads < 0)), float(effect), float(p_value)

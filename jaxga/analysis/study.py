@@ -1,0 +1,103 @@
+"""Several algorithms, compared over the same seeds."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from jaxga.analysis.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+
+class Study(Mapping[Any, Result]):
+    """A `Result` for each algorithm's name. Printing it shows `summary()` and `tests()`."""
+
+    def __init__(self, results: Mapping[Any, Result]) -> None:
+        self._results = dict(results)
+
+    def __getitem__(self, name: Any) -> Result:
+        return self._results[name]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def summary(self) -> "DataFrame":
+        """Return each algorithm's median final value, quartiles and 95% bootstrap interval.
+
+        A run in which every evaluation failed counts as the worst.
+        """
+        from jaxga.analysis import statistics
+
+        return statistics.summary(self)
+
+    def tests(self) -> "DataFrame":
+        """Return a paired Wilcoxon test of the final values for each pair of algorithms.
+
+        `wins` and `losses` count the runs in which `first` did better and worse. `effect` is the
+        rank-biserial correlation, 1 if it always did better. `p_holm` allows for all the pairs.
+        """
+        from jaxga.analysis import statistics
+
+        return statistics.paired_tests(self)
+
+    def plot(
+        self, column: str = "best", *, logx: bool = False, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Draw a column of the history against evaluations: the median run and the middle half."""
+        from jaxga.analysis.plots import plot_curves
+
+        return plot_curves(self, column, logx, ax)
+
+    def to_dataframe(self) -> "DataFrame":
+        """Return the histories with one row for each algorithm, run and recorded generation."""
+        import pandas as pd
+
+        frames = [result.to_dataframe() for result in self.values()]
+        for name, frame in zip(self, frames, strict=True):
+            frame.insert(0, "algorithm", [name] * len(frame))
+        return pd.concat(frames, ignore_index=True)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            f"{title}\n{table.to_string(index=False)}" for title, table in self._tables().items()
+        )
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<p>{title}</p>{table.to_html(index=False)}" for title, table in self._tables().items()
+        )
+
+    def _tables(self) -> dict[str, "DataFrame"]:
+        import pandas as pd
+
+        summary, tests = self.summary(), self.tests()
+
+        def span(low: str, high: str) -> list[str]:
+            return [f"{a:.4g} to {b:.4g}" for a, b in zip(summary[low], summary[high], strict=True)]
+
+        values = pd.DataFrame(
+            {
+                "algorithm": list(map(str, self)),
+                "median": summary["median"].map("{:.4g}".format),
+                "quartiles": span("q1", "q3"),
+                "95% interval": span("ci_low", "ci_high"),
+                "evaluations": summary["evaluations"].map("{:,}".format),
+            }
+        )
+        if summary["failed_runs"].any():
+            values["failed runs"] = summary["failed_runs"]
+        first = next(iter(self.values()))
+        better = "higher" if first.maximize else "lower"
+        tables = {f"Best value of {len(first)} runs each ({better} is better)": values}
+        if len(tests):
+            title = "Paired Wilcoxon tests (effect: rank-biserial, +1 if the first always wins)"
+            tables[title] = tests[["first", "second", "wins", "losses"]].assign(
+                effect=tests["effect"].map("{:+.2f}".format),
+                **{"p (Holm)": tests["p_holm"].map("{:.2g}".format)},
+            )
+        return tables

@@ -1,0 +1,1 @@
+"""What every layer stands on: immutable pytrees, checks of settings, and fast random numbers."""

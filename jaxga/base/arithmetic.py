@@ -1,0 +1,63 @@
+"""Ordinary arithmetic, in the forms that XLA runs fastest on small arrays."""
+
+import operator
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxga.base.fusion import materialize
+
+_LONG_ROW = 128
+
+
+def power(base: Array, exponent: ArrayLike) -> Array:
+    """Return `base ** exponent` for a base of at least 0; the CPU runs `**` one value at a time."""
+    return jnp.exp(exponent * jnp.log(base))
+
+
+def elementwise(function: Callable[..., Array], *arrays: Array) -> Array:
+    """Return `function(*arrays)`, computed in one flat loop.
+
+    XLA vectorises `exp` and `log` along the last axis only: ten times slower on rows of 20.
+    """
+    shape = jnp.broadcast_shapes(*(array.shape for array in arrays))
+    if shape[-1] >= _LONG_ROW:
+        return function(*arrays)
+    flat = [materialize(jnp.broadcast_to(a, shape)).ravel() if a.ndim else a for a in arrays]
+    return materialize(function(*flat)).reshape(shape)
+
+
+def sums(*vectors: Array) -> tuple[Array, ...]:
+    """Return the sum of each vector from one kernel; apart, each sum would take three."""
+    zeros = tuple(np.zeros((), vector.dtype) for vector in vectors)
+    return lax.reduce(vectors, zeros, lambda a, b: tuple(map(operator.add, a, b)), (0,))
+
+
+def sum_over_rows(term: Callable[..., Array], *arrays: Array) -> Array:
+    """Return the sum over i of `term(arrays[0][i], arrays[1][i], ...)`.
+
+    On the CPU, a loop keeps the total in registers; XLA's own sum stores every term first.
+    """
+
+    def in_a_loop(*arrays: Array) -> Array:
+        zero = jnp.zeros_like(term(*(array[0] for array in arrays)))
+        return lax.scan(lambda total, row: (total + term(*row), None), zero, arrays, unroll=4)[0]
+
+    def at_once(*arrays: Array) -> Array:
+        terms = jax.vmap(term)(*arrays)
+        return terms.sum(axis=0, dtype=terms.dtype)
+
+    return lax.platform_dependent(*arrays, cpu=in_a_loop, default=at_once)
+
+
+def running_minimum(values: Array) -> Array:
+    """Return the least value up to and including each place."""
+
+    def one_by_one(values: Array) -> Array:
+        return lax.scan(lambda low, new: (jnp.minimum(low, new),) * 2, values[0], values)[1]
+
+    return lax.platform_dependent(values, cpu=one_by_one, default=lax.cummin)

@@ -1,0 +1,28 @@
+"""Control over where XLA fuses operations."""
+
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+Tree = TypeVar("Tree")
+
+
+def materialize(tree: Tree) -> Tree:
+    """Return `tree`, computed once and stored.
+
+    Left alone, XLA repeats a cheap-looking producer inside each consumer. That runs the random
+    generator several times over, and inside a gather it runs without vector instructions.
+    """
+    if jax.__version_info__ >= (0, 11):
+        return lax.optimization_barrier(tree)
+    return lax.platform_dependent(tree, cpu=_through_branch, default=lax.optimization_barrier)
+
+
+def _through_branch(tree: Tree) -> Tree:
+    # JAX 0.10 drops barriers before it fuses for the CPU, but it cannot fuse across a branch.
+    def blank(tree: Tree) -> Tree:
+        return jax.tree.map(jnp.zeros_like, tree)
+
+    return lax.cond(lax.optimization_barrier(True), lambda tree: tree, blank, tree)

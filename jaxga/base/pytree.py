@@ -1,0 +1,57 @@
+"""The base class of every value that passes through `jit`."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any, Self, dataclass_transform
+
+import jax
+import numpy as np
+
+
+def static(*, default: Any = dataclasses.MISSING) -> Any:
+    """Declare a field that shapes the program: changing it compiles anew."""
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(static,))
+class Pytree:
+    """A frozen dataclass that is a pytree and compares by value.
+
+    Fields are leaves unless declared `static()`. `__post_init__` runs when a caller builds the
+    object, and never when JAX rebuilds it around tracers or stacked arrays.
+    """
+
+    def __init_subclass__(cls) -> None:
+        fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False)(cls))  # type: ignore[arg-type]
+        fixed = [field.name for field in fields if field.metadata.get("static")]
+        traced = [field.name for field in fields if field.name not in fixed]
+
+        def flatten(node: Any) -> tuple[list[Any], tuple[Any, ...]]:
+            held = vars(node)
+            return [held[name] for name in traced], tuple(held[name] for name in fixed)
+
+        def flatten_with_keys(node: Any) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
+            children, settings = flatten(node)
+            return list(zip(map(jax.tree_util.GetAttrKey, traced), children, strict=True)), settings
+
+        def unflatten(settings: tuple[Any, ...], children: Iterable[Any]) -> Any:
+            node = object.__new__(cls)
+            vars(node).update(zip(fixed + traced, (*settings, *children), strict=True))
+            return node
+
+        jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed, checked like a new object."""
+        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+    def _settle(self, **fields: Any) -> None:
+        """Store the normal form of some fields, from `__post_init__`."""
+        vars(self).update(fields)
+
+    def __eq__(self, other: object) -> bool:
+        (mine, my_tree), (theirs, their_tree) = jax.tree.flatten(self), jax.tree.flatten(other)
+        return my_tree == their_tree and all(map(np.array_equal, mine, theirs))  # type: ignore[operator]
+
+    def __hash__(self) -> int:
+        return hash(jax.tree.structure(self))

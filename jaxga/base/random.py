@@ -1,0 +1,113 @@
+"""JAX's Threefry generator, written so that it vectorises, and exact draws from its words.
+
+`split`, `fold_in` and `words` give the same bits as `jax.random.split`, `fold_in` and `bits`. On
+the CPU, JAX runs the 20 rounds as a loop over whole arrays; unrolled, they stay in registers.
+"""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxga.base import checks
+from jaxga.base.fusion import materialize
+
+_GENERATOR = "threefry2x32"
+_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+_PARITY = np.uint32(0x1BD11BDA)
+
+
+def as_key(key: Any) -> Array:
+    """Return a typed Threefry key, given a seed or any single JAX key."""
+    if isinstance(key, jax.Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+        if key.shape:
+            raise ValueError(f"key must be a single key; got an array of shape {key.shape}")
+        if jax.random.key_impl(key) == _GENERATOR:
+            return key
+        return _wrap(jax.random.bits(key, (2,), jnp.uint32))
+    if np.shape(key) == (2,) and getattr(key, "dtype", None) == np.uint32:
+        return _wrap(key)
+    if checks.is_traced(key):
+        return jax.random.key(key, impl=_GENERATOR)
+    seed = checks.whole("key", key, 0)
+    if seed >= 2**64:
+        raise ValueError(f"key must be below 2**64; got {seed}")
+    # jax.random.key would drop the upper half unless x64 is on.
+    return _wrap(np.array(divmod(seed, 2**32), np.uint32))
+
+
+def split(key: Array, count: int) -> Array:
+    """Return `count` independent keys; key i depends on `key` and i alone."""
+    return _wrap(materialize(jnp.stack(_blocks(key, count), axis=-1)))
+
+
+def fold_in(key: Array, index: ArrayLike) -> Array:
+    """Return key number `index` of a split, without making the others."""
+    blocks = _threefry(jax.random.key_data(key), jnp.asarray(index).astype(jnp.uint32))
+    return _wrap(materialize(jnp.stack(blocks)))
+
+
+def words(key: Array, shape: tuple[int, ...]) -> Array:
+    """Return uniform 32-bit words; row j is the same however many rows are drawn."""
+    first, second = _blocks(key, math.prod(shape))
+    return materialize(first ^ second).reshape(shape)
+
+
+def hits(key: Array, shape: tuple[int, int], rate: ArrayLike) -> tuple[Array, Array]:
+    """Return a mask that is true with chance `rate`, and a word with 31 random bits for each hit.
+
+    `rate` is one number, or one for each row.
+    """
+    first, second = _blocks(key, math.prod(shape))
+    rates = jnp.broadcast_to(jnp.reshape(rate, (-1, 1)), shape).ravel()
+    drawn = materialize(jnp.where(chance(first, rates), second | np.uint32(1), 0)).reshape(shape)
+    return drawn != 0, drawn
+
+
+def chance(words: Array, rate: ArrayLike) -> Array:
+    """Turn words into booleans that are true with chance `rate`: never at 0, always at 1."""
+    return (words >> 1) < (jnp.clip(jnp.asarray(rate, float), 0, 1) * 2.0**31).astype(jnp.uint32)
+
+
+def below(words: Array, limit: ArrayLike) -> Array:
+    """Turn words into integers that are uniform on [0, limit)."""
+    return lax.rem(words, jnp.broadcast_to(jnp.uint32(limit), words.shape)).astype(jnp.int32)
+
+
+def uniform(words: Array) -> Array:
+    """Turn words into floats that are uniform on (0, 1), symmetric about one half."""
+    return ((words >> 8) | np.uint32(1)).astype(jnp.int32).astype(float) * 2.0**-24
+
+
+def normal(words: Array) -> Array:
+    """Turn words into standard normal floats."""
+    return math.sqrt(2) * lax.erf_inv(2 * uniform(words) - 1)
+
+
+def _wrap(data: ArrayLike) -> Array:
+    return jax.random.wrap_key_data(data, impl=_GENERATOR)  # type: ignore[arg-type]
+
+
+def _blocks(key: Array, count: int) -> tuple[Array, Array]:
+    # One flat counter: XLA vectorises along the last axis only, and rows are often short.
+    return _threefry(jax.random.key_data(as_key(key)), lax.iota(jnp.uint32, count))
+
+
+@jax.jit
+def _threefry(key: Array, counter: Array) -> tuple[Array, Array]:
+    """Threefry-2x32-20 (Salmon et al. 2011) of the blocks (0, counter)."""
+    schedule = (key[0], key[1], key[0] ^ key[1] ^ _PARITY)
+    first, second = jnp.full_like(counter, schedule[0]), counter + schedule[1]
+    for group in range(1, 6):
+        for turn in _ROTATIONS[(group - 1) % 2]:
+            first = lax.add(first, second)
+            left = lax.shift_left(second, np.uint32(turn))
+            right = lax.shift_right_logical(second, np.uint32(32 - turn))
+            second = lax.bitwise_xor(first, lax.bitwise_or(left, right))
+        first = lax.add(first, schedule[group % 3])
+        second = lax.add(second, schedule[(group + 1) % 3] + np.uint32(group))
+    return first, second

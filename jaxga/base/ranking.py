@@ -1,0 +1,59 @@
+"""Ranks of integer keys. Comparing every pair of a small set beats XLA's sort."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxga.base.arithmetic import sum_over_rows
+from jaxga.base.fusion import materialize
+
+_PAIRWISE_UP_TO = 512
+_FIELD = 10  # bits that hold a count up to that size
+
+
+class Ranks(NamedTuple):
+    """Where each key stands among the others."""
+
+    below: Array  # how many keys are smaller
+    ties: Array  # how many are equal, itself included
+    ranked: Array  # the indices from smallest key to largest; equal keys keep their order
+
+
+def ranks(keys: Array) -> Ranks:
+    return _by_sorting(keys) if len(keys) > _PAIRWISE_UP_TO else _by_pairs(materialize(keys))
+
+
+def smallest(keys: Array, count: int) -> Array:
+    """Return the indices of the `count` smallest keys; of equal keys, the earlier are taken."""
+    index = jnp.arange(count, dtype=jnp.int32)
+    if count == 0:
+        return index
+    if count == 1:
+        return jnp.argmin(keys).astype(jnp.int32)[None]
+    if count == len(keys) - 1:
+        largest = count - jnp.argmax(keys[::-1]).astype(jnp.int32)
+        return jnp.where(index < largest, index, index + 1)
+    return ranks(keys).ranked[:count]
+
+
+def _by_sorting(keys: Array) -> Ranks:
+    ranked = jnp.argsort(keys).astype(jnp.int32)
+    below, up_to = (jnp.searchsorted(keys[ranked], keys, side) for side in ("left", "right"))
+    return Ranks(below.astype(jnp.int32), (up_to - below).astype(jnp.int32), ranked)
+
+
+def _by_pairs(keys: Array) -> Ranks:
+    # Three counts share a word, so that one pass over the pairs finds them all.
+    smaller, equal, equal_and_earlier = (np.int32(1 << _FIELD * field) for field in range(3))
+    index = jnp.arange(len(keys), dtype=jnp.int32)
+
+    def against(key: Array, place: Array) -> Array:
+        tied = jnp.where(place < index, equal + equal_and_earlier, equal)
+        return jnp.where(key < keys, smaller, jnp.where(key == keys, tied, 0))
+
+    counts = sum_over_rows(against, keys, index)
+    below, ties, earlier = ((counts >> _FIELD * field) & (2**_FIELD - 1) for field in range(3))
+    ranked = jnp.zeros_like(index).at[below + earlier].set(index, unique_indices=True)
+    return Ranks(below, ties, ranked)

@@ -1,0 +1,191 @@
+"""The engine: a generation is a pure function from one state to the next."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxga import diversity, objectives
+from jaxga.base import checks, random
+from jaxga.base.fusion import materialize
+from jaxga.base.pytree import Pytree, static
+from jaxga.objectives import Objective
+from jaxga.operators.operator import Operator, checked_indices, follow_schedules, in_role
+from jaxga.operators.survival import ReplaceWorst
+from jaxga.operators.variation import Breed, Variation
+from jaxga.population import Children, take
+from jaxga.scores import Scores
+from jaxga.spaces import Space
+from jaxga.state import Record, State
+
+Info = dict[str, Array]
+
+
+class GA(Pytree):
+    """A genetic algorithm, as a value. It always minimises.
+
+    Each generation varies the population into `offspring` children, evaluates them, and lets
+    `survival` choose the next population. `offspring=1` is steady state; the default, one fewer
+    than the population, is generational with one elite.
+
+    >>> import jaxga
+    >>> ga = GA(jaxga.Real(-1, 1, shape=3), population_size=20)
+    >>> state = ga.init(jax.random.key(0), jnp.linalg.norm)
+    >>> state, infos = ga.run(state, jnp.linalg.norm, 100)
+    >>> solution, value = ga.best(state)
+    >>> bool(value < 0.1), infos["best"].shape
+    (True, (100,))
+    """
+
+    space: Space
+    population_size: int = static(default=100)
+    offspring: Any = static(default=None)
+    variation: Variation = Breed()
+    survival: Any = ReplaceWorst()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.space, Space):
+            raise TypeError(f"GA: space must be a space, such as jaxga.Real; got {self.space!r}")
+        if not isinstance(self.variation, Variation):
+            raise TypeError(
+                f"GA: variation must be a Variation, such as jaxga.Breed(); got {self.variation!r}"
+            )
+        size = checks.whole("GA: population_size", self.population_size, 2)
+        offspring = size - 1 if self.offspring is None else self.offspring
+        self._settle(
+            population_size=size,
+            offspring=checks.whole("GA: offspring", offspring, 1),
+            survival=in_role("survival", self.survival),
+        )
+        for operator in (self.variation, self.survival):
+            if isinstance(operator, Operator):
+                operator.check(self.space, size, self.offspring)
+
+    def init(self, key: Any, objective: Objective | None = None, initial: Any = None) -> State:
+        """Start a run from a seed or a JAX key.
+
+        With an objective, the first population is evaluated. Without one, it is the first `ask`.
+        `initial` holds solutions that take the first places in it.
+        """
+        state = self._sample(random.as_key(key), self.encode_initial(initial))
+        return (
+            state if objective is None else self._evaluate(state, objectives.as_pytree(objective))
+        )
+
+    def encode_initial(self, initial: Any) -> Array | None:
+        """Return the genomes of the solutions to start from, or say what is wrong with them."""
+        if initial is None:
+            return None
+        try:
+            genomes = self.space.encode(initial)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"initial: {error}") from None
+        if len(genomes) > self.population_size:
+            raise ValueError(
+                f"initial must hold at most population_size ({self.population_size}) solutions; "
+                f"got {len(genomes)}"
+            )
+        return genomes
+
+    @jax.jit
+    def ask(self, state: State) -> tuple[Any, State]:
+        """Return the next solutions to evaluate, and the state to `tell` their values to."""
+        if state.population is not None:
+            state = self._vary(state)
+        assert state.asked is not None
+        return self.space.decode(state.asked.genomes), state
+
+    def tell(self, state: State, values: Any, violations: Any = None) -> tuple[State, Info]:
+        """Finish a generation with the values of the solutions last asked for.
+
+        `violations` holds a number or a row for each solution, feasible where it is at most 0.
+        """
+        if state.asked is None:
+            raise ValueError("no solutions wait for values: tell takes the state that ask returned")
+        if state.population is not None and (violations is None) != (
+            state.population.scores.violations is None
+        ):
+            raise ValueError("violations must be given to every tell of a run, or to none")
+        state = self._admit(state, objectives.as_scores(values, violations, len(state.asked)))
+        return state, self.info(state)
+
+    def step(self, state: State, objective: Objective) -> tuple[State, Info]:
+        """Run one generation: ask, evaluate, tell."""
+        return self._step(state, objectives.as_pytree(objective))
+
+    def run(self, state: State, objective: Objective, generations: int) -> tuple[State, Info]:
+        """Run `generations` steps in one scan. Each entry of the info gains a leading axis."""
+        generations = checks.whole("generations", generations, 0)
+        return self._run(state, objectives.as_pytree(objective), generations)
+
+    def best(self, state: State) -> tuple[Any, Array]:
+        """Return the best solution ever evaluated, and its value."""
+        best = state.evaluated()[1].best
+        return take(self.space.decode(best.genomes), 0), best.values[0]
+
+    @jax.jit
+    def diversity(self, state: State) -> Array:
+        """Return the population's spread: 0 for clones, about 100 for random members."""
+        return diversity.measure(self.space, state.evaluated()[0].genomes)
+
+    @jax.jit
+    def info(self, state: State) -> Info:
+        """Return the best value so far, the population's mean, and the variation's report."""
+        population, record = state.evaluated()
+        report = self.variation.report(state.memory)
+        return {"best": record.best.values[0], "mean": population.scores.mean, **report}
+
+    @jax.jit
+    def _sample(self, key: Array, initial: Array | None) -> State:
+        key, sample_key = random.split(key, 2)
+        size = self.population_size
+        genomes = self.space.sample(sample_key, size)
+        if initial is not None:
+            genomes = genomes.at[: len(initial)].set(initial)
+        extras = self.variation.extras(self.space, size)
+        return State(key, Children(materialize(genomes), jnp.arange(size, dtype=jnp.int32), extras))
+
+    def _vary(self, state: State) -> State:
+        population, record = state.evaluated()
+        key, vary_key = random.split(state.key, 2)
+        variation = follow_schedules(self.variation, record.evaluations.approximate())
+        children = variation(vary_key, self.space, population, state.memory, self.offspring)
+        genomes = materialize(self.space.confine(children.genomes))
+        return state.replace(key=key, asked=children.replace(genomes=genomes))
+
+    @jax.jit
+    def _evaluate(self, state: State, objective: Objective) -> State:
+        assert state.asked is not None
+        values = objectives.evaluate(objective, self.space.decode(state.asked.genomes))
+        return self.tell(state, materialize(values))[0]
+
+    @jax.jit
+    def _admit(self, state: State, scores: Scores) -> State:
+        assert state.asked is not None
+        children, parents = state.asked.scored(scores), state.population
+        record = Record.of(children) if state.record is None else state.record.include(children)
+        variation, survival = follow_schedules(
+            (self.variation, self.survival), record.evaluations.approximate()
+        )
+        if parents is None:
+            return State(state.key, None, children, variation.init(self.space, children), record)
+
+        # The next `ask` takes keys 0 and 1.
+        survivors = survival(random.fold_in(state.key, 2), self.space, parents, children)
+        survivors = materialize(checked_indices("survival", survivors, len(parents)))
+        population = materialize(parents.join(children).take(survivors))
+        memory = variation.update(self.space, state.memory, parents, children, population)
+        return State(state.key, None, population, memory, record)
+
+    @jax.jit
+    def _step(self, state: State, objective: Objective) -> tuple[State, Info]:
+        state = self._evaluate(self._vary(state), objective)
+        return state, self.info(state)
+
+    @partial(jax.jit, static_argnames="generations")
+    def _run(self, state: State, objective: Objective, generations: int) -> tuple[State, Info]:
+        state.evaluated()
+        start = state.replace(asked=None)
+        return lax.scan(lambda state, _: self._step(state, objective), start, length=generations)

@@ -1,0 +1,154 @@
+"""The adaptive GA of Mc Ginley, Morgan and O'Riordan: diversity sets the operators' rates."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxga import diversity
+from jaxga.base import checks, random
+from jaxga.base.fusion import materialize
+from jaxga.base.pytree import Pytree, static
+from jaxga.diversity import Form
+from jaxga.operators.crossover import Uniform
+from jaxga.operators.mutation import Reset
+from jaxga.operators.operator import RatedOperator, in_role
+from jaxga.operators.selection import tournament_winners
+from jaxga.operators.variation import Variation
+from jaxga.population import Children, Population, take
+from jaxga.spaces import Space
+
+# The raw PD and WPD that count as 100%.
+_FULL_DIVERSITY = {"spread": (1.0, 1.0), "coefficient": (0.4, 0.3)}
+
+
+class Rates(Pytree):
+    """A population's diversity, and the settings with which it will breed."""
+
+    pd: Array
+    wpd: Array
+    crossover_rate: Array
+    mutation_rates: Array  # one for each member, as a parent
+    tournament_size: Array
+
+
+class Adaptive(Variation):
+    """Each child is either a crossover of two parents or a mutant of one, at adapted rates.
+
+    Attributes:
+        diversity: The form of PD and WPD, `"spread"` or the paper's `"coefficient"`.
+        min_crossover_rate: K1, the chance of crossover when PD is 0.
+        max_crossover_rate: K2, the chance of crossover when PD is 100.
+        max_mutation_rate: K, the chance for each gene of the worst parent when PD is 0.
+        max_tournament_size: Tmax, the size when WPD is 100; by default a sixth of the population.
+        full_pd: The raw PD that counts as 100; by default 1 for spread and 0.4 for coefficient.
+        full_wpd: The same for WPD; by default 1 and 0.3.
+        crossover: The crossover to use. Its own rate is ignored.
+        mutation: The mutation to use. Its own rate is ignored.
+    """
+
+    diversity: Form = static(default="spread")
+    min_crossover_rate: Any = 0.4
+    max_crossover_rate: Any = 0.8
+    max_mutation_rate: Any = 0.2
+    max_tournament_size: Any = None
+    full_pd: Any = None
+    full_wpd: Any = None
+    crossover: Any = Uniform()
+    mutation: Any = Reset()
+
+    def __post_init__(self) -> None:
+        if self.diversity not in _FULL_DIVERSITY:
+            raise ValueError(
+                f"Adaptive: diversity must be 'spread' or 'coefficient'; got {self.diversity!r}"
+            )
+        for name in ("min_crossover_rate", "max_crossover_rate", "max_mutation_rate"):
+            self._settle_setting(name, 0, 1)
+        low, high = self.min_crossover_rate, self.max_crossover_rate
+        if isinstance(low, float) and isinstance(high, float) and low > high:
+            raise ValueError(
+                f"Adaptive: min_crossover_rate must not exceed max_crossover_rate ({high}); "
+                f"got {low}"
+            )
+        if self.max_tournament_size is not None:
+            self._settle_setting("max_tournament_size", 1)
+        for name in ("full_pd", "full_wpd"):
+            if getattr(self, name) is not None:
+                self._settle(**{name: checks.positive(f"Adaptive: {name}", getattr(self, name))})
+        self._settle(
+            crossover=in_role("crossover", self.crossover),
+            mutation=in_role("mutation", self.mutation),
+        )
+        if not isinstance(self.mutation, RatedOperator):
+            raise TypeError(
+                "Adaptive: mutation needs a rate to adapt, so it must be a mutation.Mutation; "
+                "got a plain function"
+            )
+
+    def init(self, space: Space, population: Population) -> Rates:
+        """Return the rates that the paper's equations give for this population."""
+        genomes, scores = population.genomes, population.scores
+        full_pd, full_wpd = _FULL_DIVERSITY[self.diversity]
+        pd = diversity.measure(space, genomes, None, self.diversity, _or(self.full_pd, full_pd))
+        wpd = diversity.measure(
+            space,
+            genomes,
+            materialize(scores.weights),
+            self.diversity,
+            _or(self.full_wpd, full_wpd),
+        )
+        low, high = self.min_crossover_rate, self.max_crossover_rate
+        largest = _or(self.max_tournament_size, len(population) / 6)
+        return Rates(
+            pd=pd,
+            wpd=wpd,
+            crossover_rate=low + (high - low) * pd / 100,  # equation 1
+            mutation_rates=self.max_mutation_rate * (1 - pd / 100 + scores.scaled) / 2,  # 2 to 4
+            tournament_size=jnp.maximum(1, jnp.ceil(wpd / 100 * largest)),  # 5
+        )
+
+    def update(
+        self,
+        space: Space,
+        memory: Rates,
+        parents: Population,
+        children: Population,
+        survivors: Population,
+    ) -> Rates:
+        return self.init(space, survivors)
+
+    def report(self, memory: Rates) -> dict[str, Array]:
+        return {
+            "pd": memory.pd,
+            "wpd": memory.wpd,
+            "crossover_rate": memory.crossover_rate,
+            "mutation_rate": memory.mutation_rates.mean(),
+            "tournament_size": memory.tournament_size,
+        }
+
+    def __call__(
+        self, key: Array, space: Space, population: Population, memory: Rates, count: int
+    ) -> Children:
+        select_key, cross_key, mutate_key = random.split(key, 3)
+        words = random.words(select_key, (5, count))
+        winners = tournament_winners(
+            words[:4].reshape(2, -1), population.scores, memory.tournament_size
+        )
+        parent, mate = materialize(winners).reshape(2, count)
+        first, second = materialize([take(population.genomes, rows) for rows in (parent, mate)])
+
+        crossed = random.chance(words[4], memory.crossover_rate)
+        always = self.crossover
+        if isinstance(always, RatedOperator):
+            always = always.at_rate(1.0)
+        genomes = jnp.where(crossed[:, None], always(cross_key, space, first, second), first)
+        mutation = self.mutation.at_rate(
+            materialize(jnp.where(crossed, 0, memory.mutation_rates[parent]))
+        )
+        return Children(
+            mutation(mutate_key, space, genomes), parent, take(population.extras, parent)
+        )
+
+
+def _or(setting: Any, default: float) -> Any:
+    return default if setting is None else setting

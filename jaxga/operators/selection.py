@@ -1,0 +1,109 @@
+"""Selection: `(key, scores, count) -> indices` of parents, drawn with replacement.
+
+Members with equal scores always have equal chances.
+"""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxga.base import checks, random, ranking
+from jaxga.base.fusion import materialize
+from jaxga.base.pytree import static
+from jaxga.operators.operator import Operator
+from jaxga.scores import Scores
+
+# Past this size, ranking the population once is cheaper than drawing every contestant.
+_LARGEST_PLAYED_TOURNAMENT = 8
+
+
+class Selection(Operator):
+    """Base class of the selection operators."""
+
+    role = "selection"
+
+
+class Tournament(Selection):
+    """The best of `size` members, drawn with replacement."""
+
+    size: int = static(default=2)
+
+    def __post_init__(self) -> None:
+        self._settle(size=checks.whole("Tournament: size", self.size, 1))
+
+    def __call__(self, key: Array, scores: Scores, count: int) -> Array:
+        if self.size > _LARGEST_PLAYED_TOURNAMENT:
+            return tournament_winners(random.words(key, (2, count)), scores, self.size)
+        return _best_of(random.below(random.words(key, (self.size, count)), len(scores)), scores)
+
+
+class Roulette(Selection):
+    """Chances in proportion to how much better than the worst each member is."""
+
+    def __call__(self, key: Array, scores: Scores, count: int) -> Array:
+        # Integer sums are exact, so a member with no weight has no slice of the wheel.
+        edges = jnp.cumsum((scores.weights * 2.0**30).astype(jnp.int32))
+        spins = random.uniform(random.words(key, (count,))) * edges[-1].astype(float)
+        spins = jnp.minimum(spins.astype(jnp.int32), edges[-1] - 1)
+        return jnp.searchsorted(edges, spins, side="right").astype(jnp.int32)
+
+
+class Rank(Selection):
+    """Linear ranking: the best gets `pressure` times the mean chance, the worst 2 - `pressure`."""
+
+    pressure: Any = 2.0
+
+    def __post_init__(self) -> None:
+        self._settle_setting("pressure", 1, 2)
+
+    def __call__(self, key: Array, scores: Scores, count: int) -> Array:
+        # A duel of two different members is linear ranking at pressure 2, and needs no sort.
+        first, offset, duel = random.words(key, (3, count))
+        size = len(scores)
+        member = random.below(first, size)
+        rival = (member + 1 + random.below(offset, max(size - 1, 1))) % size
+        rival = jnp.where(random.chance(duel, self.pressure - 1), rival, member)
+        return _best_of(jnp.stack([member, rival]), scores)
+
+
+class Truncation(Selection):
+    """Equal chances for the best `fraction` of the members, rounded, and at least one."""
+
+    fraction: Any = 0.5
+
+    def __post_init__(self) -> None:
+        self._settle(fraction=checks.positive("Truncation: fraction", self.fraction, 1))
+
+    def __call__(self, key: Array, scores: Scores, count: int) -> Array:
+        place, tie = random.words(key, (2, count))
+        kept = jnp.maximum(1, jnp.round(self.fraction * len(scores)))
+        return _at_places(random.below(place, kept), tie, scores)
+
+
+def tournament_winners(words: Array, scores: Scores, size: ArrayLike) -> Array:
+    """Return a winner for each column of two random words, at a cost that ignores `size`.
+
+    All `size` contestants miss the best share s of the members with chance (1 - s)**size.
+    Inverting that draws the winner's place directly, so the size may be traced.
+    """
+    share = -jnp.expm1(jnp.log(random.uniform(words[0])) / jnp.asarray(size, float))
+    places = jnp.minimum((share * len(scores)).astype(jnp.int32), len(scores) - 1)
+    return _at_places(materialize(places), words[1], scores)
+
+
+def _best_of(contestants: Array, scores: Scores) -> Array:
+    contestants, order = materialize((contestants, scores.order))
+    orders = materialize(order[contestants])
+    winner, lead = contestants[0], orders[0]
+    for contestant, result in zip(contestants[1:], orders[1:], strict=True):
+        winner, lead = jnp.where(result < lead, contestant, winner), jnp.minimum(result, lead)
+    return winner
+
+
+def _at_places(places: Array, tie_words: Array, scores: Scores) -> Array:
+    """Return the member at each place, 0 being the best; tied members share their places."""
+    below, ties, ranked = ranking.ranks(scores.order)
+    member = ranked[places]
+    return ranked[below[member] + random.below(tie_words, ties[member])]

@@ -1,0 +1,59 @@
+"""Members of a population, with everything that travels with them."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxga.base.pytree import Pytree
+from jaxga.scores import Scores
+
+
+class Children(Pytree):
+    """New genomes that wait for their values.
+
+    Attributes:
+        genomes: One row for each child.
+        parent: The index of each child's first parent in the population it came from.
+        extras: Any pytree with a row for each child, such as a step size.
+    """
+
+    genomes: Array
+    parent: Array
+    extras: Any = None
+
+    def __len__(self) -> int:
+        return len(self.parent)
+
+    def scored(self, scores: Scores) -> "Population":
+        return Population(self.genomes, scores, self.parent, self.extras)
+
+
+class Population(Pytree):
+    """Evaluated members: `Children` with their `scores`."""
+
+    genomes: Array
+    scores: Scores
+    parent: Array
+    extras: Any = None
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @property
+    def values(self) -> Array:
+        return self.scores.values
+
+    def take(self, indices: Array) -> Self:
+        """Return the members at `indices`."""
+        return take(self, indices)
+
+    def join(self, other: Self) -> Self:
+        """Return these members followed by the others."""
+        return jax.tree.map(lambda *parts: jnp.concatenate(parts), self, other)
+
+
+def take(tree: Any, indices: Array | int) -> Any:
+    """Return the same rows of every array in a pytree."""
+    return jax.tree.map(lambda leaf: leaf[indices], tree)

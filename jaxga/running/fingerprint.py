@@ -1,0 +1,44 @@
+"""Telling whether an objective still computes what it did when it was compiled.
+
+JAX keys its caches on a function's identity. After a global or a closed-over array changed, as
+they do in a notebook, a cached program would minimise a function that no longer exists.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Literal
+
+from jaxga import objectives
+from jaxga.objectives import Objective
+from jaxga.spaces import Space
+
+
+def fingerprint(objective: Objective, space: Space) -> bytes:
+    """Return a digest of the operations and constants that the objective traces to now."""
+    fresh = jax.jit(lambda objective, solution: objectives.value_of(objective, solution))
+    jaxpr = fresh.trace(objective, _a_solution.eval_shape(space)).jaxpr
+    digest = hashlib.sha256(str(jaxpr).encode())
+    for constant in _constants(jaxpr):
+        is_key = jnp.issubdtype(jax.typeof(constant).dtype, jax.dtypes.prng_key)
+        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
+    return digest.digest()
+
+
+@jax.jit
+def _a_solution(space: Space) -> Any:
+    return jax.tree.map(lambda batch: batch[0], space.decode(space.sample(jax.random.key(0), 1)))
+
+
+def _constants(jaxpr: Any) -> Iterator[Any]:
+    """Yield the values that a jaxpr's text leaves out, from nested jaxprs too."""
+    yield from getattr(jaxpr, "consts", ())
+    for equation in jaxpr.eqns:
+        yield from (operand.val for operand in equation.invars if isinstance(operand, Literal))
+        for parameter in jax.tree.leaves(equation.params):
+            if hasattr(parameter, "eqns"):
+                yield from _constants(parameter)

@@ -1,0 +1,153 @@
+"""The one-call entries: `minimize`, `maximize` and `compare`."""
+
+from collections.abc import Hashable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypedDict, Unpack
+
+import jax.numpy as jnp
+import numpy as np
+from tqdm.auto import tqdm
+
+from jaxga import objectives, presets
+from jaxga.analysis.result import Result
+from jaxga.analysis.study import Study
+from jaxga.base import checks, random
+from jaxga.ga import GA
+from jaxga.objectives import Objective
+from jaxga.running.batch import Batch, core_count
+from jaxga.running.budget import Budget, evaluations_by
+from jaxga.running.driver import conclude, drive
+from jaxga.running.program import Search
+from jaxga.spaces import Space
+
+_SECONDS_BEFORE_BAR = 2.0
+
+
+class Options(TypedDict, total=False):
+    """What `minimize` and `maximize` pass on to `compare`."""
+
+    key: Any
+    evaluations: float | None
+    generations: float | None
+    initial: Any
+    progress: bool
+
+
+def minimize(
+    objective: Objective,
+    algorithm: GA | Space,
+    *,
+    runs: int | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Search for the solution with the smallest value.
+
+    Args:
+        objective: A JAX function from one solution to one number.
+        algorithm: A GA, or a space to search with `presets.default`.
+        runs: How many independent runs to make. Every array of the result then gains a leading
+            axis of that length.
+        **options: `key`, `evaluations`, `generations`, `initial` and `progress`, as in `compare`.
+
+    >>> import jaxga
+    >>> result = minimize(jaxga.problems.sphere, jaxga.Real(-5, 5, shape=3), evaluations=5000)
+    >>> bool(result.value < 1e-3), result.evaluations, result.stop_reason
+    (True, 5000, 'evaluations')
+    """
+    return _optimize(objective, algorithm, runs, False, options)
+
+
+def maximize(
+    objective: Objective,
+    algorithm: GA | Space,
+    *,
+    runs: int | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Search for the solution with the largest value. The arguments are those of `minimize`."""
+    return _optimize(objective, algorithm, runs, True, options)
+
+
+def compare(
+    objective: Objective,
+    algorithms: Mapping[Any, GA | Space],
+    *,
+    key: Any = 0,
+    runs: int = 15,
+    evaluations: float | None = None,
+    generations: float | None = None,
+    initial: Any = None,
+    maximize: bool = False,
+    progress: bool = True,
+) -> Study:
+    """Run several algorithms from the same first populations.
+
+    Args:
+        objective: A JAX function from one solution to one number.
+        algorithms: A name for each GA, or for each space to search with `presets.default`.
+        key: A seed or a JAX key. Run i depends on it and on i alone.
+        runs: How many runs each algorithm makes.
+        evaluations: Stop at the last whole generation within so many evaluations for each run.
+            With no stop at all, this is 100,000.
+        generations: Stop so many generations after the first population.
+        initial: One solution or several, which take the first places in every first population.
+        maximize: Whether larger values are better.
+        progress: Whether to show a bar once the work has lasted two seconds.
+    """
+    if checks.is_traced(key, jnp.zeros(())):  # under jit, even a new constant is a tracer
+        raise TypeError(
+            "minimize, maximize and compare run on the host; inside jit, vmap or scan, "
+            "use ga.init and ga.run"
+        )
+    if not isinstance(algorithms, Mapping) or not algorithms:
+        raise TypeError(f"algorithms must be a dict with a name for each GA; got {algorithms!r}")
+    objective, key = objectives.as_pytree(objective), random.as_key(key)
+    runs = checks.whole("runs", runs, 1)
+    gas = {name: _as_ga(algorithm) for name, algorithm in algorithms.items()}
+    budgets = {name: Budget.of(ga, evaluations, generations) for name, ga in gas.items()}
+    sign = -1.0 if maximize else 1.0
+    searches = {
+        name: Search(ga, objective, sign, ga.encode_initial(initial)) for name, ga in gas.items()
+    }
+
+    total = runs * sum(evaluations_by(ga, budgets[name].generations) for name, ga in gas.items())
+    results: dict[Hashable, Result] = {}
+    with ThreadPoolExecutor(core_count()) as pool, _bar(total, progress) as bar:
+        for name, ga in gas.items():
+            batch = Batch(searches[name], key, runs, pool)
+            bar.unpause()  # compiling says nothing about the time that is left
+            recorder = drive(batch, ga, budgets[name], lambda done: bar.update(runs * done))
+            results[name] = conclude(batch, ga, budgets[name], recorder, maximize)
+    if all(np.isnan(result.value).all() for result in results.values()):
+        raise ValueError(f"the objective gave NaN for every one of the {total:,} solutions tried")
+    return Study(results)
+
+
+def _optimize(
+    objective: Objective, algorithm: GA | Space, runs: int | None, maximize: bool, options: Options
+) -> Result:
+    count = 1 if runs is None else runs
+    result = compare(objective, {"": algorithm}, runs=count, maximize=maximize, **options)[""]
+    return result[0] if runs is None else result
+
+
+def _as_ga(algorithm: Any) -> GA:
+    if isinstance(algorithm, Space):
+        return presets.default(algorithm)
+    if not isinstance(algorithm, GA):
+        raise TypeError(
+            f"algorithm must be a GA, such as presets.adaptive(space), or a space; "
+            f"got {algorithm!r}"
+        )
+    return algorithm
+
+
+def _bar(total: int, shown: bool) -> "tqdm[Any]":
+    return tqdm(
+        total=total,
+        unit=" evaluations",
+        unit_scale=True,
+        delay=_SECONDS_BEFORE_BAR,
+        leave=False,
+        disable=not shown,
+    )

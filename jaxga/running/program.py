@@ -1,0 +1,147 @@
+"""The compiled pieces of a search: start a share of the runs, advance it, and read it out."""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.tree_util import Partial
+
+from jaxga import objectives
+from jaxga.base import random
+from jaxga.base.pytree import Pytree
+from jaxga.ga import GA, Info
+from jaxga.running.fingerprint import fingerprint
+from jaxga.running.recorder import MOST_ROWS
+from jaxga.state import State
+
+# XLA stops at 256-bit vectors unless told otherwise; a CPU without wider ones ignores this.
+_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+_ONE_CORE_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How runs are laid out on the hardware.
+
+    Attributes:
+        share: How many runs one call of the program takes.
+        vectorized: Whether they run side by side, for an accelerator, or one after another.
+        one_core: Whether every core has a share of its own, so that none can help another.
+    """
+
+    share: int
+    vectorized: bool
+    one_core: bool = False
+
+    @property
+    def compiler_options(self) -> dict[str, Any]:
+        if self.vectorized:
+            return {}
+        return _CPU_OPTIONS | (_ONE_CORE_OPTIONS if self.one_core else {})
+
+
+class Search(Pytree):
+    """What all runs of one algorithm share. `sign` is -1 to maximise, with the same program."""
+
+    ga: GA
+    objective: Partial
+    sign: float
+    initial: Array | None  # genomes
+
+    def cost(self, solution: Any) -> Array:
+        return self.sign * objectives.value_of(self.objective, solution)
+
+    def start(self, key: Array, run: Array) -> State:
+        """Return one run with its first population evaluated."""
+        solutions = None if self.initial is None else self.ga.space.decode(self.initial)
+        return self.ga.init(random.fold_in(key, run), Partial(Search.cost, self), solutions)
+
+    def advance(self, gaps: Array, rows: Array, state: State) -> tuple[State, Info]:
+        """Run `gaps[i]` generations and record row i, for each i below `rows`."""
+        names = list(jax.eval_shape(Search.row, self, state))
+
+        def step(_: Array, state: State) -> State:
+            return self.ga.step(state, Partial(Search.cost, self))[0]
+
+        def record(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+            state = lax.fori_loop(0, gaps[index], step, carry[0])
+            row = self.row(state)
+            values = jnp.stack([row[name] for name in names])
+            return state, lax.dynamic_update_index_in_dim(carry[1], values, index, 0)
+
+        state, table = lax.fori_loop(0, rows, record, (state, jnp.zeros((len(gaps), len(names)))))
+        return state, dict(zip(names, table.T, strict=True))
+
+    def row(self, state: State) -> Info:
+        row = {**self.ga.info(state), "diversity": self.ga.diversity(state)}
+        return {name: jnp.asarray(value, float) for name, value in row.items()}
+
+    def finish(self, state: State) -> dict[str, Any]:
+        """Return the fields of a `Result` that come from the last state, as costs."""
+        population, record = state.evaluated()
+        solution, value = self.ga.best(state)
+        return {
+            "solution": solution,
+            "value": jnp.where(record.best.scores.failed[0], jnp.nan, value),
+            "feasible": record.best.scores.feasible[0],
+            "evaluations": record.evaluations,
+            "failed": record.failed,
+            "online": record.online,
+            "offline": record.offline,
+            "population": self.ga.space.decode(population.genomes),
+            "values": population.values,
+        }
+
+
+@dataclass(frozen=True)
+class Program:
+    """The methods of `Search`, compiled over a leading axis of runs."""
+
+    start: Callable[..., State]
+    advance: Callable[..., tuple[State, Info]]
+    finish: Callable[..., dict[str, Any]]
+
+
+def compile_program(search: Search, layout: Layout) -> Program:
+    """Return the program for a share of the runs. Searches of one structure get the same one."""
+    leaves, structure = jax.tree.flatten(search)
+    types = tuple(jax.typeof(leaf) for leaf in leaves)
+    settings = jax.config.jax_enable_x64, jax.config.jax_default_device
+    objective = fingerprint(search.objective, search.ga.space)
+    return _compile(structure, types, layout, settings, objective)
+
+
+@functools.lru_cache(maxsize=64)
+def _compile(structure: Any, types: Any, layout: Layout, *_: Any) -> Program:
+    shapes = [jax.ShapeDtypeStruct(t.shape, t.dtype, weak_type=t.weak_type) for t in types]
+    search = jax.tree.unflatten(structure, shapes)
+
+    def lower(method: Callable[..., Any], *arguments: Any) -> Any:
+        def over_runs(search: Search, *arguments: Any) -> Any:
+            # A function that JAX has never seen, so that no earlier trace is reused.
+            fresh = Partial(lambda objective, solution: objective(solution), search.objective)
+            one_run = functools.partial(method, search.replace(objective=fresh), *arguments[:-1])
+            runs = arguments[-1]
+            return jax.vmap(one_run)(runs) if layout.vectorized else lax.map(one_run, runs)
+
+        return jax.jit(over_runs, compiler_options=layout.compiler_options).lower(
+            search, *arguments
+        )
+
+    def integers(*shape: int) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct(shape, jnp.int32)
+
+    start = lower(Search.start, jax.eval_shape(lambda: random.as_key(0)), integers(layout.share))
+    states = start.out_info
+    with ThreadPoolExecutor() as pool:  # XLA compiles one piece while Python traces the next
+        pieces = [
+            pool.submit(start.compile),
+            pool.submit(lower(Search.advance, integers(MOST_ROWS), integers(), states).compile),
+            pool.submit(lower(Search.finish, states).compile),
+        ]
+    return Program(*(piece.result() for piece in pieces))

@@ -1,0 +1,98 @@
+"""The one place where objective values become something that operators can compare."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxga.base import ranking
+from jaxga.base.arithmetic import sums
+from jaxga.base.fusion import materialize
+from jaxga.base.pytree import Pytree
+
+# A value this many times the typical magnitude is a penalty, and must not set the scale.
+_PENALTY_FACTOR = 1e3
+
+
+class Scores(Pytree):
+    """The values of a set of members, smaller being better, and any constraint violations.
+
+    Operators read `order`, `scaled` and `weights`, and so never meet a NaN or a constraint.
+
+    >>> Scores([3.0, float("nan"), 1.0, 2.0]).scaled.tolist()
+    [1.0, 1.0, 0.0, 0.5]
+    """
+
+    values: Array
+    violations: Array | None = None
+
+    def __post_init__(self) -> None:
+        self._settle(values=jnp.asarray(self.values, float))
+        if self.violations is not None:
+            self._settle(violations=jnp.asarray(self.violations, float))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def failed(self) -> Array:
+        """Whether each evaluation gave NaN."""
+        failed = jnp.isnan(self.values)
+        return failed if self.violations is None else failed | jnp.isnan(self.violations)
+
+    @property
+    def feasible(self) -> Array:
+        """Whether each member has a value and meets the constraints."""
+        return ~self.failed if self.violations is None else ~self.failed & (self.violations <= 0)
+
+    @property
+    def order(self) -> Array:
+        """Integers that sort the members: feasible by value, the rest by violation, NaN last."""
+        order = _sortable(self.values)
+        if self.violations is not None:
+            by_violation = len(self) + ranking.ranks(_sortable(self.violations)).below
+            order = jnp.where(self.feasible, ranking.ranks(order).below, by_violation)
+        return jnp.where(self.failed, jnp.iinfo(order.dtype).max, order)
+
+    @property
+    def scaled(self) -> Array:
+        """Costs from 0 (best) to 1 (worst), linear in the values; all 0 if the values are equal.
+
+        Failed, infeasible and penalised members get 1 without squeezing the others together.
+        """
+        halves = self.values / 2  # their differences cannot overflow
+        finite = self.feasible & jnp.isfinite(halves)
+        ordinary = finite & (halves / _PENALTY_FACTOR <= _typical_magnitude(halves, finite))
+        best = jnp.min(halves, where=ordinary, initial=jnp.inf)
+        worst = jnp.max(halves, where=ordinary, initial=-jnp.inf)
+        linear = jnp.minimum((halves - best) / jnp.where(worst > best, worst - best, 1), 1)
+        linear = jnp.where((halves == worst) & (worst > best), 1, linear)
+        return jnp.where(ordinary, linear, jnp.where(self.feasible & (halves < 0), 0, 1))
+
+    @property
+    def weights(self) -> Array:
+        """Shares that sum to 1, in proportion to how far each member is from the worst."""
+        margin = 1 - self.scaled
+        eligible = ~self.failed | self.failed.all()
+        margin = jnp.where(margin.max() > 0, margin, eligible.astype(float))
+        return margin / margin.sum()
+
+    @property
+    def mean(self) -> Array:
+        """The mean value of the feasible members, or NaN if there are none."""
+        parts = jnp.where(self.feasible, self.values / len(self), 0)  # their sum cannot overflow
+        total, count = sums(parts, self.feasible.astype(jnp.int32))
+        return total * (len(self) / count.astype(float))
+
+
+def _sortable(values: Array) -> Array:
+    """Return integers that compare as the floats do."""
+    integer = jnp.int64 if values.dtype == jnp.float64 else jnp.int32
+    magnitude = lax.bitcast_convert_type(jnp.abs(values), integer)
+    return jnp.where(values < 0, -magnitude, magnitude)
+
+
+def _typical_magnitude(values: Array, included: Array) -> Array:
+    """Return the geometric mean of the nonzero magnitudes, which a few huge ones barely move."""
+    included &= values != 0
+    logarithms = materialize(jnp.where(included, jnp.log(jnp.abs(values)), 0))
+    total, count = sums(logarithms, included.astype(float))
+    return jnp.exp(total / jnp.maximum(count, 1))

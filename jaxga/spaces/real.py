@@ -1,0 +1,176 @@
+"""Real numbers between bounds."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxga.base import checks, masks, random
+from jaxga.base.arithmetic import sum_over_rows
+from jaxga.base.pytree import static
+from jaxga.spaces.space import Space
+
+
+class Real(Space):
+    """An array of reals, each between `low` and `high`, both included.
+
+    The bounds broadcast to `shape`; without a shape, their own is used. With `log=True`, sampling,
+    variation and distance work on the logarithm.
+
+    >>> Real(-5.12, 5.12, shape=20).genes
+    20
+    >>> Real([0, 0], [1, 10]).shape
+    (2,)
+    """
+
+    low: Any
+    high: Any
+    shape: Any = static(default=())
+    log: bool = static(default=False)
+
+    def __post_init__(self) -> None:
+        low, high = checks.numbers("Real: low", self.low), checks.numbers("Real: high", self.high)
+        shape = _shape(self.shape, low.shape, high.shape)
+        if not checks.is_traced(low, high):
+            _check_bounds(low, high, self.log)
+        self._settle(low=low, high=high, shape=shape, log=bool(self.log))
+
+    def __repr__(self) -> str:
+        return f"Real({self.low}, {self.high}, shape={self.shape}, log={self.log})"
+
+    @property
+    def genes(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def limits(self) -> tuple[Array, Array]:
+        """The least and greatest value of each stored gene: logarithms, if `log` is set."""
+        return self._flat(self.low), self._flat(self.high)
+
+    @property
+    def width(self) -> Array:
+        """The range of each stored gene, or 1 for a fixed gene, so that it can divide."""
+        low, high = self.limits
+        return jnp.where(high > low, high - low, 1)
+
+    def sample(self, key: Array, count: int) -> Array:
+        return self._from_words(random.words(key, (count, self.genes)))
+
+    def encode(self, solutions: Any) -> Array:
+        batch = checks.numbers("solutions", solutions)
+        if batch.shape == self.shape:
+            batch = batch[None]
+        if batch.ndim == 0 or batch.shape[1:] != self.shape:
+            raise ValueError(
+                f"solutions must have shape {self.shape}, alone or along a leading axis; "
+                f"got an array of shape {batch.shape}"
+            )
+        if not checks.is_traced(batch, self):
+            self._check_inside(batch)
+        genomes = jnp.asarray(batch, float).reshape(len(batch), self.genes)
+        return self.confine(jnp.log(genomes) if self.log else genomes)
+
+    def decode(self, genomes: Array) -> Array:
+        solutions = genomes.reshape(len(genomes), *self.shape)
+        if self.log:
+            return jnp.clip(jnp.exp(solutions), self.low, self.high)
+        return solutions
+
+    def confine(self, genomes: Array) -> Array:
+        low, high = self.limits
+        # Written with `where`, so that a NaN from a user's operator lands on a bound.
+        return jnp.where(genomes > low, jnp.where(genomes < high, genomes, high), low)
+
+    def mix(self, mask: Array, first: Array, second: Array) -> Array:
+        return jnp.where(masks.unpack(mask, self.genes), second, first)
+
+    def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
+        hit, words = random.hits(key, (len(genomes), self.genes), rate)
+        return jnp.where(hit, self._from_words(words), genomes)
+
+    def distance(self, first: Array, second: Array) -> Array:
+        return jnp.linalg.norm((first - second) / self.width, axis=-1)
+
+    def spread(self, genomes: Array, weights: Array) -> Array:
+        _, deviation = self._moments(genomes, weights)
+        return math.sqrt(12) * self._mean_of_free_genes(deviation)
+
+    def coefficient_of_variation(self, genomes: Array, weights: Array) -> Array:
+        mean, deviation = self._moments(genomes, weights)
+        return self._mean_of_free_genes(deviation / jnp.where(mean > 0, mean, 1))
+
+    def _flat(self, bound: Any) -> Array:
+        bound = jnp.asarray(bound, float)
+        bound = jnp.broadcast_to(bound, self.shape).ravel() if bound.ndim else bound
+        return jnp.log(bound) if self.log else bound
+
+    def _from_words(self, words: Array) -> Array:
+        low, high = self.limits
+        return jnp.minimum(low + random.uniform(words) * (high - low), high)
+
+    def _moments(self, genomes: Array, weights: Array) -> tuple[Array, Array]:
+        # Measured from one member, so that clones score exactly 0 however far the bounds lie.
+        origin, scale = genomes[0], 1 / self.width
+        mean = origin + sum_over_rows(lambda row, weight: weight * (row - origin), genomes, weights)
+        variance = sum_over_rows(
+            lambda row, weight: weight * ((row - mean) * scale) ** 2, genomes, weights
+        )
+        return (mean - self.limits[0]) * scale, jnp.sqrt(variance)
+
+    def _mean_of_free_genes(self, per_gene: Array) -> Array:
+        low, high = self.limits
+        free = jnp.broadcast_to(high > low, per_gene.shape)
+        return per_gene.sum() / jnp.maximum(free.sum(dtype=float), 1)
+
+    def _check_inside(self, batch: np.ndarray) -> None:
+        # In the working precision, so that an earlier result on a bound is let back in.
+        with np.errstate(over="ignore"):
+            given, low, high = (np.asarray(x, _float()) for x in (batch, self.low, self.high))
+        outside = ~((low <= given) & (given <= high))
+        if outside.any():
+            at = tuple(np.argwhere(outside)[0])
+            low, high = (np.broadcast_to(bound, batch.shape)[at] for bound in (low, high))
+            raise ValueError(
+                f"solution {at[0]} holds {batch[at]}, outside its bounds [{low:g}, {high:g}]"
+            )
+
+
+def _float() -> np.dtype:
+    return jax.dtypes.canonicalize_dtype(float)
+
+
+def _shape(given: Any, low: tuple[int, ...], high: tuple[int, ...]) -> tuple[int, ...]:
+    sizes = given if np.ndim(given) else (given,)
+    shape = tuple(checks.whole("Real: each size in shape", size, 1) for size in sizes)
+    misfit = f"Real: low of shape {low} and high of shape {high} do not broadcast"
+    misfit += f" to shape {shape}" if shape else " together"
+    try:
+        full = np.broadcast_shapes(low, high, shape)
+    except ValueError:
+        raise ValueError(misfit) from None
+    if shape and full != shape:
+        raise ValueError(misfit)
+    if 0 in full:
+        raise ValueError(f"Real: the bounds must not be empty; got shape {full}")
+    return full
+
+
+def _check_bounds(low: np.ndarray, high: np.ndarray, log: bool) -> None:
+    low, high = np.broadcast_arrays(low, high)
+    precision = np.finfo(_float())
+    largest = float(precision.max) / 8  # leaves room for the sums that operators form
+    rules = {
+        f"bounds must be finite and within {largest:.1e} of 0": (
+            np.maximum(abs(low), abs(high)) <= largest
+        ),
+        "low must not exceed high": low <= high,
+        "with log=True, low must be greater than 0": (low >= precision.tiny) | (not log),
+    }
+    for rule, holds in rules.items():
+        if not np.all(holds):
+            at = np.argmin(holds)
+            raise ValueError(f"Real: {rule}; got low={low.flat[at]}, high={high.flat[at]}")

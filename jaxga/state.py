@@ -1,0 +1,98 @@
+"""A run as a value: what one generation hands to the next."""
+
+from typing import Any, Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxga.base import ranking
+from jaxga.base.arithmetic import running_minimum, sums
+from jaxga.base.pytree import Pytree
+from jaxga.base.totals import Count, Mean
+from jaxga.population import Children, Population
+
+
+class Record(Pytree):
+    """What a run remembers of everything that it has evaluated.
+
+    Attributes:
+        best: A population of one: the best member ever evaluated, the earliest if several tie.
+        evaluations: How many solutions have been evaluated.
+        failed: How many of them gave NaN.
+        trials: How many had a value and were feasible.
+        performance: De Jong's on-line and off-line means over those trials.
+    """
+
+    best: Population
+    evaluations: Count
+    failed: Count
+    trials: Count
+    performance: Mean
+
+    @classmethod
+    def of(cls, first: Population) -> Self:
+        """Return the record of a first population."""
+        blank = Count.zero(), Count.zero(), Count.zero(), Mean.zeros((2,))
+        return cls(first.take(jnp.zeros(1, int)), *blank).include(first)
+
+    def include(self, children: Population) -> Self:
+        """Return the record after these evaluations, which count as made in order."""
+        scores, contenders = children.scores, self.best.join(children)
+        usable = jnp.where(contenders.scores.feasible, contenders.values, jnp.inf)
+        best_so_far = running_minimum(usable)[1:]
+        count, failed, *totals = sums(
+            scores.feasible.astype(jnp.int32),
+            scores.failed.astype(jnp.int32),
+            *(jnp.where(scores.feasible, x / len(children), 0) for x in (usable[1:], best_so_far)),
+        )
+        trials = self.trials.add(count)
+        batch_means = jnp.stack(totals) * (len(children) / jnp.maximum(count, 1).astype(float))
+        share = count.astype(float) / jnp.maximum(trials.approximate(), 1)
+        return self.replace(
+            best=contenders.take(ranking.smallest(contenders.scores.order, 1)),
+            evaluations=self.evaluations.add(len(children)),
+            failed=self.failed.add(failed),
+            trials=trials,
+            performance=self.performance.include(batch_means, share),
+        )
+
+    @property
+    def online(self) -> Array:
+        """The mean value of all trials."""
+        return self._measure(0)
+
+    @property
+    def offline(self) -> Array:
+        """The mean, over all trials, of the best value up to that trial."""
+        return self._measure(1)
+
+    def _measure(self, index: int) -> Array:
+        value = self.performance.value[..., index]
+        return jnp.where(self.trials.approximate() > 0, value, jnp.nan)
+
+
+class State(Pytree):
+    """One run between two generations.
+
+    Attributes:
+        key: The random key of the next generation.
+        asked: Children that wait for `tell`, or `None`.
+        population: The current members; `None` until the first are evaluated.
+        memory: What the variation carries from one generation to the next.
+        record: The best member so far, and the counts of evaluations.
+    """
+
+    key: Array
+    asked: Children | None = None
+    population: Population | None = None
+    memory: Any = None
+    record: Record | None = None
+
+    def evaluated(self) -> tuple[Population, Record]:
+        """Return the population and the record, or say why there are none yet."""
+        if self.population is None or self.record is None:
+            raise ValueError(
+                "the first population is not evaluated yet: pass the objective to ga.init, "
+                "or call ga.ask and ga.tell once"
+            )
+        return self.population, self.record
