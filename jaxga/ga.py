@@ -144,8 +144,10 @@ class GA(Pytree):
         genomes = self.space.sample(sample_key, size)
         if initial is not None:
             genomes = genomes.at[: len(initial)].set(initial)
+        # Built on the genomes, so that under shard_map it varies by device, as it later will.
+        parent = jnp.zeros_like(genomes[:, 0], jnp.int32) + jnp.arange(size, dtype=jnp.int32)
         extras = self.variation.extras(self.space, size)
-        return State(key, Children(materialize(genomes), jnp.arange(size, dtype=jnp.int32), extras))
+        return State(key, Children(materialize(genomes), parent, extras))
 
     def _vary(self, state: State) -> State:
         population, record = state.evaluated()

@@ -58,14 +58,14 @@ class Scores(Pytree):
 
         Failed, infeasible and penalised members get 1 without squeezing the others together.
         """
-        halves = self.values / 2  # their differences cannot overflow
-        finite = self.feasible & jnp.isfinite(halves)
-        ordinary = finite & (halves / _PENALTY_FACTOR <= _typical_magnitude(halves, finite))
-        best = jnp.min(halves, where=ordinary, initial=jnp.inf)
-        worst = jnp.max(halves, where=ordinary, initial=-jnp.inf)
-        linear = jnp.minimum((halves - best) / jnp.where(worst > best, worst - best, 1), 1)
-        linear = jnp.where((halves == worst) & (worst > best), 1, linear)
-        return jnp.where(ordinary, linear, jnp.where(self.feasible & (halves < 0), 0, 1))
+        costs = self.values / 16  # so that a range and its reciprocal stay within float32
+        finite = self.feasible & jnp.isfinite(costs)
+        ordinary = finite & (costs / _PENALTY_FACTOR <= _typical_magnitude(costs, finite))
+        best = jnp.min(costs, where=ordinary, initial=jnp.inf)
+        worst = jnp.max(costs, where=ordinary, initial=-jnp.inf)
+        linear = jnp.minimum((costs - best) / jnp.where(worst > best, worst - best, 1), 1)
+        linear = jnp.where((costs == worst) & (worst > best), 1, linear)
+        return jnp.where(ordinary, linear, jnp.where(self.feasible & (costs < 0), 0, 1))
 
     @property
     def weights(self) -> Array:

@@ -14,7 +14,8 @@ def word_count(genes: int) -> int:
 
 def before(stop: Array, genes: int) -> Array:
     """Return, for each entry of `stop`, the mask of the genes whose index is below it."""
-    filled = jnp.clip(stop[..., None] - WORD * jnp.arange(word_count(genes)), 0, WORD)
+    starts = WORD * jnp.arange(word_count(genes), dtype=stop.dtype)
+    filled = jnp.clip(stop[..., None] - starts, 0, WORD)
     # A shift by the whole width gives 0, so a full word comes out as all ones.
     return ~(np.uint32(0xFFFFFFFF) << filled.astype(jnp.uint32))
 

@@ -13,6 +13,11 @@ def static(*, default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
+def _unshared(leaf: Any) -> Any:
+    # JAX remembers how it converted each NumPy array object, even once x64 is switched.
+    return leaf.view() if type(leaf) is np.ndarray else leaf
+
+
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(static,))
 class Pytree:
     """A frozen dataclass that is a pytree and compares by value.
@@ -28,7 +33,7 @@ class Pytree:
 
         def flatten(node: Any) -> tuple[list[Any], tuple[Any, ...]]:
             held = vars(node)
-            return [held[name] for name in traced], tuple(held[name] for name in fixed)
+            return [_unshared(held[name]) for name in traced], tuple(held[name] for name in fixed)
 
         def flatten_with_keys(node: Any) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
             children, settings = flatten(node)

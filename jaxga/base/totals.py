@@ -49,10 +49,10 @@ class Mean(Pytree):
 
     def include(self, batch_mean: Array, share: Array) -> Self:
         """Return the mean after a batch that makes up `share` of all that has been seen."""
-        change = 2 * share * (batch_mean / 2 - self.value / 2) + self.lost
+        change = share * (batch_mean - self.value) + self.lost
         value = self.value + change
         finite = jnp.isfinite(value)
         return self.replace(
-            value=jnp.where(finite, value, self.value + batch_mean),
+            value=jnp.where(finite, value, (1 - share) * self.value + share * batch_mean),
             lost=jnp.where(finite, change - (value - self.value), 0),
         )

@@ -12,7 +12,7 @@ from jaxga.base.pytree import Pytree, static
 from jaxga.diversity import Form
 from jaxga.operators.crossover import Uniform
 from jaxga.operators.mutation import Reset
-from jaxga.operators.operator import RatedOperator, in_role
+from jaxga.operators.operator import RatedOperator, checked_genomes, in_role
 from jaxga.operators.selection import tournament_winners
 from jaxga.operators.variation import Variation
 from jaxga.population import Children, Population, take
@@ -141,7 +141,8 @@ class Adaptive(Variation):
         always = self.crossover
         if isinstance(always, RatedOperator):
             always = always.at_rate(1.0)
-        genomes = jnp.where(crossed[:, None], always(cross_key, space, first, second), first)
+        mixed = checked_genomes("crossover", always(cross_key, space, first, second), first)
+        genomes = jnp.where(crossed[:, None], mixed, first)
         mutation = self.mutation.at_rate(
             materialize(jnp.where(crossed, 0, memory.mutation_rates[parent]))
         )

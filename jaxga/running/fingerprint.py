@@ -11,22 +11,34 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.extend.core import Literal
 
 from jaxga import objectives
+from jaxga.base import checks
 from jaxga.objectives import Objective
 from jaxga.spaces import Space
 
 
 def fingerprint(objective: Objective, space: Space) -> bytes:
     """Return a digest of the operations and constants that the objective traces to now."""
-    fresh = jax.jit(lambda objective, solution: objectives.value_of(objective, solution))
-    jaxpr = fresh.trace(objective, _a_solution.eval_shape(space)).jaxpr
+    fresh = jax.make_jaxpr(lambda objective, solution: objectives.value_of(objective, solution))
+    jaxpr = fresh(objective, _a_solution.eval_shape(space))
     digest = hashlib.sha256(str(jaxpr).encode())
     for constant in _constants(jaxpr):
+        require_host(constant)
         is_key = jnp.issubdtype(jax.typeof(constant).dtype, jax.dtypes.prng_key)
         digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
     return digest.digest()
+
+
+def require_host(*values: Any) -> None:
+    """Raise if a JAX transformation is tracing any of the values, or the caller itself."""
+    if checks.is_traced(values, lax.add(0, 0)):
+        raise TypeError(
+            "minimize, maximize and compare run on the host; inside jit, vmap or scan, "
+            "use ga.init and ga.run"
+        )
 
 
 @jax.jit

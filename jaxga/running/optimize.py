@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict, Unpack
 
-import jax.numpy as jnp
 import numpy as np
 from tqdm.auto import tqdm
 
@@ -17,6 +16,7 @@ from jaxga.objectives import Objective
 from jaxga.running.batch import Batch, core_count
 from jaxga.running.budget import Budget, evaluations_by
 from jaxga.running.driver import conclude, drive
+from jaxga.running.fingerprint import require_host
 from jaxga.running.program import Search
 from jaxga.spaces import Space
 
@@ -94,14 +94,10 @@ def compare(
         maximize: Whether larger values are better.
         progress: Whether to show a bar once the work has lasted two seconds.
     """
-    if checks.is_traced(key, jnp.zeros(())):  # under jit, even a new constant is a tracer
-        raise TypeError(
-            "minimize, maximize and compare run on the host; inside jit, vmap or scan, "
-            "use ga.init and ga.run"
-        )
     if not isinstance(algorithms, Mapping) or not algorithms:
         raise TypeError(f"algorithms must be a dict with a name for each GA; got {algorithms!r}")
     objective, key = objectives.as_pytree(objective), random.as_key(key)
+    require_host(objective, key, list(algorithms.values()), initial)
     runs = checks.whole("runs", runs, 1)
     gas = {name: _as_ga(algorithm) for name, algorithm in algorithms.items()}
     budgets = {name: Budget.of(ga, evaluations, generations) for name, ga in gas.items()}

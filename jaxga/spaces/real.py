@@ -77,7 +77,8 @@ class Real(Space):
     def decode(self, genomes: Array) -> Array:
         solutions = genomes.reshape(len(genomes), *self.shape)
         if self.log:
-            return jnp.clip(jnp.exp(solutions), self.low, self.high)
+            low, high = (jnp.asarray(bound, float) for bound in (self.low, self.high))
+            return jnp.clip(jnp.exp(solutions), low, high)
         return solutions
 
     def confine(self, genomes: Array) -> Array:
@@ -162,7 +163,7 @@ def _shape(given: Any, low: tuple[int, ...], high: tuple[int, ...]) -> tuple[int
 def _check_bounds(low: np.ndarray, high: np.ndarray, log: bool) -> None:
     low, high = np.broadcast_arrays(low, high)
     precision = np.finfo(_float())
-    largest = float(precision.max) / 8  # leaves room for the sums that operators form
+    largest = float(precision.max) / 16  # leaves room for the sums that operators form
     rules = {
         f"bounds must be finite and within {largest:.1e} of 0": (
             np.maximum(abs(low), abs(high)) <= largest

@@ -1,0 +1,66 @@
+"""Helpers that several test files share."""
+
+import contextlib
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import stats
+
+from jaxga import Population, Scores
+
+KEY = jax.random.key(0)
+UNLIKELY = 1e-4  # a p-value below this is a fault, not chance
+
+
+def population(values, genomes=None):
+    genomes = np.zeros((len(values), 1)) if genomes is None else genomes
+    return Population(jnp.asarray(genomes), Scores(values), jnp.arange(len(values)))
+
+
+def assert_frequencies(draws, chances):
+    """Check integer draws against their exact chances; a chance of 0 must never come up."""
+    chances = np.asarray(chances, float)
+    counts = np.bincount(np.ravel(draws), minlength=len(chances))
+    possible = chances > 0
+    assert len(counts) == len(chances)
+    assert not counts[~possible].any()
+    if possible.sum() > 1:
+        expected = chances[possible] * counts.sum()
+        assert stats.chisquare(counts[possible], expected).pvalue > UNLIKELY
+
+
+def assert_share(flags, chance):
+    assert_frequencies(np.asarray(flags, int), [1 - chance, chance])
+
+
+def assert_distribution(samples, cdf):
+    assert stats.kstest(np.ravel(samples).astype(float), cdf).pvalue > UNLIKELY
+
+
+def assert_same_bits(first, second):
+    def plain(leaf):
+        is_key = isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+        return jax.random.key_data(leaf) if is_key else leaf
+
+    jax.tree.map(lambda a, b: np.testing.assert_array_equal(plain(a), plain(b)), first, second)
+
+
+def assert_same_result(first, second):
+    assert_same_bits(*({**vars(r), "history": dict(r.history)} for r in (first, second)))
+
+
+@contextlib.contextmanager
+def compilations():
+    """Collect an entry for each program that XLA compiles."""
+    seen = []
+
+    def listen(event, duration, **details):
+        if event.endswith("backend_compile_duration"):
+            seen.append(details)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield seen
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
