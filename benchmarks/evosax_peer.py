@@ -17,7 +17,7 @@ def contender(workload: Workload, threaded: bool) -> Contender:
     """Return all runs as jit(vmap(scan)); if `threaded`, a share of them on each core."""
     algorithm = SimpleGA(workload.population, jnp.zeros(workload.genes))
     params = algorithm.default_params.replace(crossover_rate=0.5)
-    evaluate = jax.vmap(workload.objective)
+    evaluate = jax.vmap(workload.peer_objective)
 
     def step(state: Any, key: Array) -> tuple[Any, Array]:
         ask_key, tell_key = jax.random.split(key)

@@ -25,11 +25,11 @@ def race(contenders: Mapping[str, Contender], repeats: int) -> dict[str, Timing]
     first = {}
     for name, contender in contenders.items():
         jax.clear_caches()
-        _seconds(lambda: jax.jit(abs)(0.0))  # nobody pays for starting the back end
-        first[name] = _seconds(contender)
+        seconds(lambda: jax.jit(abs)(0.0))  # nobody pays for starting the back end
+        first[name] = seconds(contender)
     for contender in contenders.values():
         contender()  # refills what clear_caches emptied
-    rounds = [{name: _seconds(run) for name, run in contenders.items()} for _ in range(repeats)]
+    rounds = [{name: seconds(run) for name, run in contenders.items()} for _ in range(repeats)]
     warm = {name: statistics.median(times[name] for times in rounds) for name in contenders}
     return {name: Timing(warm[name], first[name] - warm[name]) for name in contenders}
 
@@ -42,7 +42,7 @@ def machine() -> str:
     )
 
 
-def _seconds(contender: Contender) -> float:
+def seconds(contender: Contender) -> float:
     began = time.perf_counter()
     jax.block_until_ready(contender())
     return time.perf_counter() - began

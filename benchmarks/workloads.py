@@ -1,10 +1,13 @@
 """The workloads of the speed benchmark. The objectives are trivial, so the engine is timed."""
 
 from dataclasses import dataclass
+from typing import ClassVar
+
+import jax.numpy as jnp
+from jax import Array
 
 import jaxga
 from jaxga import crossover, mutation, presets, selection
-from jaxga.objectives import Objective
 
 BOUND = 5.12
 
@@ -15,11 +18,19 @@ class Workload:
     population: int
     genes: int
     generations: int
-    objective: Objective = jaxga.problems.sphere
+
+    kind: ClassVar = "reals"
+
+    @staticmethod
+    def objective(solution: Array) -> Array:
+        return jaxga.problems.sphere(solution)
+
+    def peer_objective(self, reals: Array) -> Array:
+        return self.objective(reals)
 
     def __str__(self) -> str:
         return (
-            f"{self.runs} runs x {self.population:,} members x {self.genes:,} reals, "
+            f"{self.runs} runs x {self.population:,} members x {self.genes:,} {self.kind}, "
             f"{self.generations} generations"
         )
 
@@ -44,4 +55,29 @@ class Workload:
         }
 
 
-WORKLOADS = {"paper": Workload(runs=16, population=100, genes=20, generations=500)}
+class BitsWorkload(Workload):
+    """OneMax. evosax has no bits, so it searches reals and reads their signs."""
+
+    kind = "bits"
+
+    @staticmethod
+    def objective(solution: Array) -> Array:
+        return -jnp.sum(solution)
+
+    def peer_objective(self, reals: Array) -> Array:
+        return self.objective(reals > 0).astype(float)
+
+    def algorithms(self) -> dict[str, jaxga.GA]:
+        space, size = jaxga.Bits(self.genes), self.population
+        breed = jaxga.Breed(selection.Tournament(3), crossover.Uniform(), mutation.Flip())
+        return {
+            "traditional": jaxga.GA(space, size, variation=breed),
+            "adaptive": presets.adaptive(space, population_size=size),
+            "default": presets.default(space, population_size=size),
+        }
+
+
+WORKLOADS = {
+    "paper": Workload(runs=16, population=100, genes=20, generations=500),
+    "bits": BitsWorkload(runs=16, population=256, genes=1024, generations=20),
+}

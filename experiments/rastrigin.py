@@ -6,7 +6,6 @@ Prints the comparison and a verdict on each of the paper's claims, and writes tw
 import argparse
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -14,14 +13,14 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 from matplotlib.figure import Figure
-from scipy import stats
 
 import jaxga
+from experiments import jaxga_support as support
+from experiments.jaxga_support import at_least, verdict
 from jaxga import presets
 
 BOUND = 5.12
 EARLY_GENERATIONS = 10
-SIGNIFICANCE = 0.05
 
 
 def shifted_rastrigin(optimum: float, x: Array) -> Array:
@@ -41,19 +40,6 @@ def algorithms(dimensions: int, population: int, diversity: str) -> dict[str, ja
             mutation_rate=1 / dimensions,
         ),
     }
-
-
-def verdict(expected_lower: np.ndarray, expected_higher: np.ndarray) -> str:
-    """Judge a claim that one of two paired samples is the lower, by one-sided Wilcoxon tests."""
-    leads = (expected_higher - expected_lower)[expected_higher != expected_lower]
-    if not len(leads):
-        return "not shown (no run differs)"
-    supported, opposed = (stats.wilcoxon(leads, alternative=a).pvalue for a in ("greater", "less"))
-    if supported < SIGNIFICANCE:
-        return f"holds (p = {supported:.2g})"
-    if opposed < SIGNIFICANCE:
-        return f"fails (the reverse has p = {opposed:.2g})"
-    return f"not shown (p = {supported:.2g})"
 
 
 def claims(study: jaxga.Study) -> str:
@@ -116,38 +102,21 @@ def captioned(figure: Figure, captions: Sequence[str]) -> Figure:
     return figure
 
 
-def parser() -> argparse.ArgumentParser:
-    flags = argparse.ArgumentParser(
-        prog="python -m experiments.rastrigin",
-        description=__doc__,
-        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
-    )
-    add = flags.add_argument
-    add("--runs", type=int, default=15, help="runs of each algorithm")
-    add("--dimensions", type=int, default=20, help="number of variables")
-    add("--population", type=int, default=32, help="population size")
-    add("--generations", type=int, default=1000, help="generations after the first population")
-    add("--seed", type=int, default=0, help="seed of all the runs")
-    add("--diversity", choices=("spread", "coefficient"), default="spread", help="form of PD, WPD")
-    add("--optimum", type=float, default=0.0, help="where each variable's optimum lies")
-    add("--out", type=Path, default=Path("results"), help="folder for the figures and the CSV")
-    return flags
+def coordinate(text: str) -> float:
+    if not abs(float(text)) <= BOUND:
+        raise argparse.ArgumentTypeError(f"must be from {-BOUND} to {BOUND}; got {text}")
+    return float(text)
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
-    command = parser()
-    flags = command.parse_args(arguments)
-    least = {"runs": 1, "dimensions": 1, "population": 2, "generations": 1, "seed": 0}
-    for name, low in least.items():
-        if getattr(flags, name) < low:
-            command.error(f"--{name} must be at least {low}; got {getattr(flags, name)}")
-    if not abs(flags.optimum) <= BOUND:
-        command.error(f"--optimum must be from {-BOUND} to {BOUND}; got {flags.optimum}")
-    try:
-        flags.out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        command.error(f"--out must be a folder: {error}")
-    return flags
+    parser = support.command("rastrigin", __doc__, runs=15)
+    add = parser.add_argument
+    add("--dimensions", type=at_least(1), default=20, help="number of variables")
+    add("--population", type=at_least(2), default=32, help="population size")
+    add("--generations", type=at_least(1), default=1000, help="generations after the first")
+    add("--diversity", choices=("spread", "coefficient"), default="spread", help="form of PD, WPD")
+    add("--optimum", type=coordinate, default=0.0, help="where each variable's optimum lies")
+    return parser.parse_args(arguments)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -163,17 +132,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     print(study, claims(study), sep="\n\n", end="\n\n", flush=True)
 
-    table = flags.out / "rastrigin.csv"
-    study.to_dataframe().to_csv(table, index=False)
-    print(f"Wrote {table}")
+    support.save_table(study.to_dataframe(), flags.out / "rastrigin.csv")
     for name, draw in {"fitness": fitness_figure, "adaptation": adaptation_figure}.items():
-        figure, path = draw(study), flags.out / f"rastrigin_{name}.png"
+        figure = draw(study)
         figure.suptitle(f"{setting}: median and middle half of {flags.runs} runs", size="medium")
-        figure.savefig(path, dpi=200)
-        figure.savefig(path.with_suffix(".pdf"))
-        plt.close(figure)
-        print(f"Wrote {path} and .pdf")
+        support.save_figure(figure, flags.out / f"rastrigin_{name}.png")
 
 
 if __name__ == "__main__":
+    support.cache_compilations()
     main()

@@ -6,21 +6,27 @@ from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
 from jaxga.base.pytree import static
 from jaxga.ga import GA
+from jaxga.objectives import Moving, Noisy
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
+from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed, Variation
 from jaxga.population import Children, Population
 from jaxga.running.optimize import compare, maximize, minimize
 from jaxga.scores import Scores
-from jaxga.spaces import Real, Space
+from jaxga.spaces import BinaryCoded, Bits, Real, Space
 from jaxga.state import State
 
 __all__ = [
     "GA",
     "Adaptive",
+    "BinaryCoded",
+    "Bits",
     "Breed",
     "Children",
     "History",
+    "Moving",
+    "Noisy",
     "Population",
     "Real",
     "Result",
@@ -28,6 +34,7 @@ __all__ = [
     "Space",
     "State",
     "Study",
+    "Uniqueness",
     "Variation",
     "compare",
     "crossover",

@@ -11,24 +11,27 @@ from jaxga import diversity, objectives
 from jaxga.base import checks, random
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import Pytree, static
-from jaxga.objectives import Objective
+from jaxga.objectives import Objective, Task
 from jaxga.operators.operator import Operator, checked_indices, follow_schedules, in_role
 from jaxga.operators.survival import ReplaceWorst
 from jaxga.operators.variation import Breed, Variation
 from jaxga.population import Children, take
 from jaxga.scores import Scores
 from jaxga.spaces import Space
-from jaxga.state import Record, State
+from jaxga.state import Clock, Record, State
 
 Info = dict[str, Array]
+
+# Each use of a state's key takes its own number from it; 0 and 1 go to the next state and to `ask`.
+SURVIVAL, UNIQUENESS, EVALUATION, REEVALUATION, FINALISTS = range(2, 7)
 
 
 class GA(Pytree):
     """A genetic algorithm, as a value. It always minimises.
 
-    Each generation varies the population into `offspring` children, evaluates them, and lets
-    `survival` choose the next population. `offspring=1` is steady state; the default, one fewer
-    than the population, is generational with one elite.
+    Each generation varies the population into `offspring` children, lets `uniqueness` move them
+    apart, evaluates them, and lets `survival` choose the next population. `offspring=1` is steady
+    state; the default, one fewer than the population, is generational with one elite.
 
     >>> import jaxga
     >>> ga = GA(jaxga.Real(-1, 1, shape=3), population_size=20)
@@ -43,6 +46,7 @@ class GA(Pytree):
     population_size: int = static(default=100)
     offspring: Any = static(default=None)
     variation: Variation = Breed()
+    uniqueness: Any = None
     survival: Any = ReplaceWorst()
 
     def __post_init__(self) -> None:
@@ -59,20 +63,24 @@ class GA(Pytree):
             offspring=checks.whole("GA: offspring", offspring, 1),
             survival=in_role("survival", self.survival),
         )
-        for operator in (self.variation, self.survival):
+        if self.uniqueness is not None and getattr(self.uniqueness, "role", "") != "uniqueness":
+            raise TypeError(
+                f"GA: uniqueness must be a jaxga.Uniqueness(...) or None; got {self.uniqueness!r}"
+            )
+        for operator in (self.variation, self.uniqueness, self.survival):
             if isinstance(operator, Operator):
                 operator.check(self.space, size, self.offspring)
 
-    def init(self, key: Any, objective: Objective | None = None, initial: Any = None) -> State:
+    def init(
+        self, key: Any, objective: Objective | Task | None = None, initial: Any = None
+    ) -> State:
         """Start a run from a seed or a JAX key.
 
         With an objective, the first population is evaluated. Without one, it is the first `ask`.
         `initial` holds solutions that take the first places in it.
         """
         state = self._sample(random.as_key(key), self.encode_initial(initial))
-        return (
-            state if objective is None else self._evaluate(state, objectives.as_pytree(objective))
-        )
+        return state if objective is None else self._evaluate(state, objectives.as_task(objective))
 
     def encode_initial(self, initial: Any) -> Array | None:
         """Return the genomes of the solutions to start from, or say what is wrong with them."""
@@ -111,14 +119,14 @@ class GA(Pytree):
         state = self._admit(state, objectives.as_scores(values, violations, len(state.asked)))
         return state, self.info(state)
 
-    def step(self, state: State, objective: Objective) -> tuple[State, Info]:
+    def step(self, state: State, objective: Objective | Task) -> tuple[State, Info]:
         """Run one generation: ask, evaluate, tell."""
-        return self._step(state, objectives.as_pytree(objective))
+        return self._step(state, objectives.as_task(objective))
 
     def run(self, state: State, objective: Objective, generations: int) -> tuple[State, Info]:
         """Run `generations` steps in one scan. Each entry of the info gains a leading axis."""
         generations = checks.whole("generations", generations, 0)
-        return self._run(state, objectives.as_pytree(objective), generations)
+        return self._run(state, objectives.as_task(objective), generations)
 
     def best(self, state: State) -> tuple[Any, Array]:
         """Return the best solution ever evaluated, and its value."""
@@ -151,43 +159,83 @@ class GA(Pytree):
 
     def _vary(self, state: State) -> State:
         population, record = state.evaluated()
+        evaluations = record.evaluations.approximate()
+        variation, uniqueness = follow_schedules((self.variation, self.uniqueness), evaluations)
         key, vary_key = random.split(state.key, 2)
-        variation = follow_schedules(self.variation, record.evaluations.approximate())
         children = variation(vary_key, self.space, population, state.memory, self.offspring)
-        genomes = materialize(self.space.confine(children.genomes))
-        return state.replace(key=key, asked=children.replace(genomes=genomes))
+        genomes, unrepaired = materialize(self.space.confine(children.genomes)), None
+        if uniqueness is not None:
+            repair_key = random.fold_in(state.key, UNIQUENESS)
+            genomes, unrepaired = uniqueness(
+                repair_key, self.space, population.genomes, genomes, evaluations
+            )
+        return state.replace(
+            key=key, asked=children.replace(genomes=genomes, unrepaired=unrepaired)
+        )
+
+    def _costs(self, state: State, task: Task, use: int, genomes: Array) -> Array:
+        key = random.fold_in(state.key, use)
+        return materialize(task.costs(key, state.epoch, self.space.decode(genomes)))
 
     @jax.jit
-    def _evaluate(self, state: State, objective: Objective) -> State:
+    def _evaluate(self, state: State, task: Task) -> State:
         assert state.asked is not None
-        values = objectives.evaluate(objective, self.space.decode(state.asked.genomes))
-        return self.tell(state, materialize(values))[0]
+        costs = self._costs(state, task, EVALUATION, state.asked.genomes)
+        return _with_clock(self.tell(state, costs)[0], task)
 
     @jax.jit
     def _admit(self, state: State, scores: Scores) -> State:
         assert state.asked is not None
         children, parents = state.asked.scored(scores), state.population
         record = Record.of(children) if state.record is None else state.record.include(children)
+        if state.asked.unrepaired is not None:
+            record = record.replace(unrepaired=record.unrepaired.add(state.asked.unrepaired))
         variation, survival = follow_schedules(
             (self.variation, self.survival), record.evaluations.approximate()
         )
         if parents is None:
-            return State(state.key, None, children, variation.init(self.space, children), record)
+            population, memory = children, variation.init(self.space, children)
+        else:
+            kept = survival(random.fold_in(state.key, SURVIVAL), self.space, parents, children)
+            kept = materialize(checked_indices("survival", kept, len(parents)))
+            population = materialize(parents.join(children).take(kept))
+            memory = variation.update(self.space, state.memory, parents, children, population)
+        return state.replace(asked=None, population=population, memory=memory, record=record)
 
-        # The next `ask` takes keys 0 and 1.
-        survivors = survival(random.fold_in(state.key, 2), self.space, parents, children)
-        survivors = materialize(checked_indices("survival", survivors, len(parents)))
-        population = materialize(parents.join(children).take(survivors))
-        memory = variation.update(self.space, state.memory, parents, children, population)
-        return State(state.key, None, population, memory, record)
+    def _keep_time(self, state: State, task: Task) -> State:
+        """Evaluate the population again if a new epoch is due, and count the coming children."""
+
+        def next_epoch(state: Any) -> State:
+            epochs, children = jnp.divmod(state.clock.children, jnp.int32(task.every))
+            state = state.replace(clock=Clock(state.epoch + epochs, children))
+            costs = self._costs(state, task, REEVALUATION, state.population.genomes)
+            population = state.population.replace(scores=Scores(costs))
+            record = state.record.restart(population)
+            variation = follow_schedules(self.variation, record.evaluations.approximate())
+            memory = variation.init(self.space, population)
+            return state.replace(population=population, record=record, memory=memory)
+
+        # A loop of one turn at most: under vmap, a cond would evaluate at every step.
+        timed: Any = _with_clock(state.replace(asked=None), task)
+        timed = lax.while_loop(lambda state: state.clock.children >= task.every, next_epoch, timed)
+        return timed.replace(clock=Clock(timed.epoch, timed.clock.children + self.offspring))
 
     @jax.jit
-    def _step(self, state: State, objective: Objective) -> tuple[State, Info]:
-        state = self._evaluate(self._vary(state), objective)
+    def _step(self, state: State, task: Task) -> tuple[State, Info]:
+        state.evaluated()
+        if task.every is not None:
+            state = self._keep_time(state, task)
+        state = self._evaluate(self._vary(state), task)
         return state, self.info(state)
 
     @partial(jax.jit, static_argnames="generations")
-    def _run(self, state: State, objective: Objective, generations: int) -> tuple[State, Info]:
+    def _run(self, state: State, task: Task, generations: int) -> tuple[State, Info]:
         state.evaluated()
-        start = state.replace(asked=None)
-        return lax.scan(lambda state, _: self._step(state, objective), start, length=generations)
+        start = _with_clock(state.replace(asked=None), task)
+        return lax.scan(lambda state, _: self._step(state, task), start, length=generations)
+
+
+def _with_clock(state: State, task: Task) -> State:
+    if task.every is None or state.clock is not None:
+        return state
+    return state.replace(clock=Clock(jnp.int32(0), jnp.int32(0)))

@@ -17,11 +17,13 @@ class Children(Pytree):
         genomes: One row for each child.
         parent: The index of each child's first parent in the population it came from.
         extras: Any pytree with a row for each child, such as a step size.
+        unrepaired: How many of them uniqueness could not move far enough; the engine sets it.
     """
 
     genomes: Array
     parent: Array
     extras: Any = None
+    unrepaired: Array | None = None
 
     def __len__(self) -> int:
         return len(self.parent)

@@ -2,17 +2,25 @@
 
 from typing import Any
 
+import jax.numpy as jnp
+from jax import Array
+
 from jaxga.ga import GA
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
+from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed
-from jaxga.spaces import Space
+from jaxga.scores import Scores
+from jaxga.spaces import Real, Space
 
 
 def default(space: Space, *, population_size: int = 100) -> GA:
-    """What `minimize` runs when it is given a space: Deb's real-coded GA, keeping the best."""
-    breed = Breed(selection.Tournament(2), crossover.SBX(rate=0.9), mutation.Polynomial())
-    return GA(space, population_size, population_size, breed, survival.Best())
+    """What `minimize` runs when it is given a space: the best of parents and children survive."""
+    if isinstance(space, Real):
+        breed = Breed(selection.Tournament(2), crossover.SBX(0.9), mutation.Polynomial())
+    else:
+        breed = Breed(selection.Tournament(2), crossover.Uniform(0.9), mutation.Flip())
+    return GA(space, population_size, population_size, breed, survival=survival.Best())
 
 
 def traditional(
@@ -35,3 +43,58 @@ def traditional(
 def adaptive(space: Space, *, population_size: int = 100, **settings: Any) -> GA:
     """Mc Ginley's adaptive GA: generational, with one elite. `settings` go to `jaxga.Adaptive`."""
     return GA(space, population_size, variation=Adaptive(**settings))
+
+
+def holland(space: Space, *, population_size: int = 50, lower_bound: Any = None) -> GA:
+    """Holland's R1 as Mauldin ran it: steady state, roulette, and the worst member replaced."""
+    # Half of all resets leave a bit as it was, so bits flip at 0.0001.
+    breed = Breed(selection.Roulette(lower_bound), crossover.TwoPoint(1), mutation.Reset(0.0002))
+    return GA(space, population_size, 1, breed)
+
+
+def crowding(
+    space: Space,
+    *,
+    population_size: int = 50,
+    factor: int = 4,
+    worst_of: int = 3,
+    lower_bound: Any = None,
+) -> GA:
+    """R1 in which a child replaces a similar member. `worst_of=1` is De Jong's own form."""
+    r1 = holland(space, population_size=population_size, lower_bound=lower_bound)
+    return r1.replace(survival=survival.Crowding(factor, worst_of))
+
+
+def uniqueness(
+    space: Space,
+    *,
+    population_size: int = 50,
+    distance: Any = 12,
+    shrink_over: Any = 5000,
+    crowding_factor: int | None = None,
+    lower_bound: Any = None,
+) -> GA:
+    """R1 with Mauldin's uniqueness. On reals, give `distance` as a length in the unit cube."""
+    r1 = holland(space, population_size=population_size, lower_bound=lower_bound)
+    survive = r1.survival if crowding_factor is None else survival.Crowding(crowding_factor)
+    return r1.replace(uniqueness=Uniqueness(distance, shrink_over), survival=survive)
+
+
+def random_search(space: Space, *, population_size: int = 50) -> GA:
+    """A control: every child is drawn afresh, and the population holds the best so far."""
+    breed = Breed(_the_best, crossover=None, mutation=_afresh)
+    return GA(space, population_size, population_size, breed, survival=survival.Best())
+
+
+def hill_climbing(space: Space, *, population_size: int = 50) -> GA:
+    """A control: the best member makes one smallest move, and keeps it if it is no worse."""
+    breed = Breed(_the_best, crossover=None, mutation=mutation.Nudge())
+    return GA(space, population_size, 1, breed, survival=survival.ReplaceParent())
+
+
+def _the_best(key: Array, scores: Scores, count: int) -> Array:
+    return jnp.full(count, jnp.argmin(scores.order))
+
+
+def _afresh(key: Array, space: Space, genomes: Array) -> Array:
+    return space.sample(key, len(genomes))

@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from jaxga.base import ranking
 from jaxga.base.arithmetic import sums
@@ -70,10 +71,13 @@ class Scores(Pytree):
     @property
     def weights(self) -> Array:
         """Shares that sum to 1, in proportion to how far each member is from the worst."""
-        margin = 1 - self.scaled
-        eligible = ~self.failed | self.failed.all()
-        margin = jnp.where(margin.max() > 0, margin, eligible.astype(float))
-        return margin / margin.sum()
+        return self._shares(1 - self.scaled)
+
+    def weights_above(self, bound: ArrayLike) -> Array:
+        """Shares that sum to 1, in proportion to 1 / (1 + value - bound)."""
+        return self._shares(
+            jnp.where(self.feasible, 1 / (1 + jnp.maximum(self.values - bound, 0)), 0)
+        )
 
     @property
     def mean(self) -> Array:
@@ -81,6 +85,14 @@ class Scores(Pytree):
         parts = jnp.where(self.feasible, self.values / len(self), 0)  # their sum cannot overflow
         total, count = sums(parts, self.feasible.astype(jnp.int32))
         return total * (len(self) / count.astype(float))
+
+    def _shares(self, fitness: Array) -> Array:
+        """Return `fitness` over its sum; if that is 0, equal shares for those that did not fail."""
+        fitness = materialize(fitness)
+        total, survivors = sums(fitness, (~self.failed).astype(float))
+        eligible = jnp.where(survivors > 0, ~self.failed, True).astype(float)
+        fallback = eligible / jnp.where(survivors > 0, survivors, len(self))
+        return jnp.where(total > 0, fitness / total, fallback)
 
 
 def _sortable(values: Array) -> Array:

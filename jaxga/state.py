@@ -19,6 +19,7 @@ class Record(Pytree):
         best: A population of one: the best member ever evaluated, the earliest if several tie.
         evaluations: How many solutions have been evaluated.
         failed: How many of them gave NaN.
+        unrepaired: How many children uniqueness could not move far enough.
         trials: How many had a value and were feasible.
         performance: De Jong's on-line and off-line means over those trials.
     """
@@ -26,14 +27,20 @@ class Record(Pytree):
     best: Population
     evaluations: Count
     failed: Count
+    unrepaired: Count
     trials: Count
     performance: Mean
 
     @classmethod
     def of(cls, first: Population) -> Self:
         """Return the record of a first population."""
-        blank = Count.zero(), Count.zero(), Count.zero(), Mean.zeros((2,))
-        return cls(first.take(jnp.zeros(1, int)), *blank).include(first)
+        # Built on the values, so that under shard_map it varies by device, as it later will.
+        zero = Count.zero().add(jnp.zeros_like(first.values[0]))
+        return cls(first, zero, zero, zero, zero, Mean.zeros((2,))).restart(first)
+
+    def restart(self, members: Population) -> Self:
+        """Return the record after these evaluations, with any earlier best forgotten."""
+        return self.replace(best=members.take(jnp.zeros(1, int))).include(members)
 
     def include(self, children: Population) -> Self:
         """Return the record after these evaluations, which count as made in order."""
@@ -71,6 +78,13 @@ class Record(Pytree):
         return jnp.where(self.trials.approximate() > 0, value, jnp.nan)
 
 
+class Clock(Pytree):
+    """The epoch of a moving objective, and the children made since it began."""
+
+    epoch: Array
+    children: Array
+
+
 class State(Pytree):
     """One run between two generations.
 
@@ -80,6 +94,7 @@ class State(Pytree):
         population: The current members; `None` until the first are evaluated.
         memory: What the variation carries from one generation to the next.
         record: The best member so far, and the counts of evaluations.
+        clock: The time of a moving objective, or `None`.
     """
 
     key: Array
@@ -87,6 +102,11 @@ class State(Pytree):
     population: Population | None = None
     memory: Any = None
     record: Record | None = None
+    clock: Clock | None = None
+
+    @property
+    def epoch(self) -> Array:
+        return jnp.int32(0) if self.clock is None else self.clock.epoch
 
     def evaluated(self) -> tuple[Population, Record]:
         """Return the population and the record, or say why there are none yet."""

@@ -228,7 +228,7 @@ def test_odd_sizes_and_fixed_genes_work_and_stay_in_bounds(
     def fails_outside(x):
         return jnp.where(jnp.all((space.low <= x) & (x <= space.high)), jnp.sum(x), jnp.nan)
 
-    ga = GA(space, size, offspring, variation, survive)
+    ga = GA(space, size, offspring, variation, survival=survive)
     result = jaxga.minimize(fails_outside, ga, generations=400)
     assert result.failed == 0
     assert result.population.shape == (size, *space.shape)

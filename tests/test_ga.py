@@ -213,7 +213,7 @@ def test_a_variation_can_keep_extras_and_a_memory():
             best = population.take(parent)
             return jaxga.Children(best.genomes / 2, parent, {"depth": best.extras["depth"] + 1})
 
-    ga = GA(SPACE, 3, 1, Ageing(), survival.Best())
+    ga = GA(SPACE, 3, 1, Ageing(), survival=survival.Best())
     state, infos = ga.run(ga.init(KEY, sphere), sphere, 5)
     assert sorted(state.population.extras["depth"].tolist()) == [3, 4, 5]
     assert infos["updates"].tolist() == [1, 2, 3, 4, 5]

@@ -33,6 +33,7 @@ class Result:
         online: The mean value of all trials, failures skipped.
         offline: The mean, over the same trials, of the best value so far.
         failed: How many evaluations gave NaN.
+        unrepaired: How many children uniqueness could not move far enough.
         population: The solutions of the last population.
         values: Their values.
         history: The course of the run.
@@ -48,6 +49,7 @@ class Result:
     online: Any
     offline: Any
     failed: Any
+    unrepaired: Any
     population: Any
     values: np.ndarray
     history: History
@@ -128,4 +130,6 @@ class Result:
         rows["stopped by"] = ", ".join(np.unique(self.stop_reason))
         if np.any(self.failed):
             rows["failed"] = f"{np.sum(self.failed):,} evaluations gave NaN"
+        if np.any(self.unrepaired):
+            rows["unrepaired"] = f"{np.sum(self.unrepaired):,} children stayed too near another"
         return title, rows

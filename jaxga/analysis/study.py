@@ -78,7 +78,8 @@ class Study(Mapping[Any, Result]):
         summary, tests = self.summary(), self.tests()
 
         def span(low: str, high: str) -> list[str]:
-            return [f"{a:.4g} to {b:.4g}" for a, b in zip(summary[low], summary[high], strict=True)]
+            ends = zip(summary[low], summary[high], strict=True)
+            return ["-" if pd.isna(a) else f"{a:.4g} to {b:.4g}" for a, b in ends]
 
         values = pd.DataFrame(
             {

@@ -56,8 +56,17 @@ def sum_over_rows(term: Callable[..., Array], *arrays: Array) -> Array:
 
 def running_minimum(values: Array) -> Array:
     """Return the least value up to and including each place."""
+    return _running(jnp.minimum, np.inf, lax.cummin, values)
 
-    def one_by_one(values: Array) -> Array:
-        return lax.scan(lambda low, new: (jnp.minimum(low, new),) * 2, values[0], values)[1]
 
-    return lax.platform_dependent(values, cpu=one_by_one, default=lax.cummin)
+def running_sum(values: Array) -> Array:
+    """Return the sum up to and including each place."""
+    return _running(jnp.add, 0, lax.cumsum, values)
+
+
+def _running(combine: Callable, neutral: float, at_once: Callable, values: Array) -> Array:
+    def in_a_loop(values: Array) -> Array:
+        start = jnp.full_like(values[0], neutral)
+        return lax.scan(lambda total, new: (combine(total, new),) * 2, start, values)[1]
+
+    return lax.platform_dependent(values, cpu=in_a_loop, default=at_once)

@@ -36,13 +36,15 @@ def positive(name: str, value: Any, high: float = math.inf) -> Any:
     return value
 
 
-def whole(name: str, value: Any, low: int) -> int:
-    """Return `value` as an int of at least `low`; 5e4 counts as whole."""
+def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    """Return `value` as an int in [low, high]; 5e4 counts as whole."""
     allowed = f"a whole number, at least {low}"
+    if math.isfinite(high):
+        allowed += f" and at most {high}"
     if is_traced(value):
         raise TypeError(f"{name} sets a shape, so it cannot be traced; it must be {allowed}")
     scalar = _scalar(name, value, allowed)
-    if not (math.isfinite(scalar) and scalar == int(scalar) and scalar >= low):
+    if not (math.isfinite(scalar) and scalar == int(scalar) and low <= scalar <= high):
         raise ValueError(f"{name} must be {allowed}; got {value}")
     return int(scalar)
 

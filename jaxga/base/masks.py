@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array
 
 WORD = 32
+BITS = np.uint32(1) << np.arange(WORD, dtype=np.uint32)
 
 
 def word_count(genes: int) -> int:
@@ -20,7 +21,21 @@ def before(stop: Array, genes: int) -> Array:
     return ~(np.uint32(0xFFFFFFFF) << filled.astype(jnp.uint32))
 
 
+def only(gene: Array, genes: int) -> Array:
+    """Return, for each entry of `gene`, the mask of that gene alone."""
+    starts = WORD * jnp.arange(word_count(genes), dtype=gene.dtype)
+    # In every other word the shift, unsigned, is past the width and gives 0.
+    return np.uint32(1) << (gene[..., None] - starts).astype(jnp.uint32)
+
+
+def pack(bits: Array) -> Array:
+    """Return the masks of a batch of rows of booleans."""
+    count, genes = bits.shape
+    words = jnp.pad(bits, ((0, 0), (0, -genes % WORD))).reshape(count, word_count(genes), WORD)
+    return jnp.sum(jnp.where(words, BITS, 0), axis=-1, dtype=jnp.uint32)
+
+
 def unpack(masks: Array, genes: int) -> Array:
     """Return one boolean for each gene."""
-    bits = (masks[..., None] >> jnp.arange(min(genes, WORD), dtype=jnp.uint32)) & 1
-    return bits.reshape(*masks.shape[:-1], -1)[..., :genes] == 1
+    bits = masks[..., None] & BITS[:genes] != 0
+    return bits.reshape(*masks.shape[:-1], bits.shape[-2] * bits.shape[-1])[..., :genes]

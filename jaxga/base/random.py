@@ -47,7 +47,9 @@ def split(key: Array, count: int) -> Array:
 
 def fold_in(key: Array, index: ArrayLike) -> Array:
     """Return key number `index` of a split, without making the others."""
-    blocks = _threefry(jax.random.key_data(key), jnp.asarray(index).astype(jnp.uint32))
+    blocks = _threefry(
+        jax.random.key_data(key), jnp.uint32(0), jnp.asarray(index).astype(jnp.uint32)
+    )
     return _wrap(materialize(jnp.stack(blocks)))
 
 
@@ -66,6 +68,27 @@ def hits(key: Array, shape: tuple[int, int], rate: ArrayLike) -> tuple[Array, Ar
     rates = jnp.broadcast_to(jnp.reshape(rate, (-1, 1)), shape).ravel()
     drawn = materialize(jnp.where(chance(first, rates), second | np.uint32(1), 0)).reshape(shape)
     return drawn != 0, drawn
+
+
+def flip_bits(key: Array, packed: Array, rate: ArrayLike) -> Array:
+    """Return rows of words with each bit flipped with chance `rate`, one number or one a row.
+
+    Each word jumps from flip to flip by geometric gaps, so a low rate takes few draws.
+    """
+    rates = jnp.clip(jnp.reshape(jnp.asarray(rate, float), (-1, 1)), 0, 1)
+    decay = jnp.broadcast_to(-jnp.log1p(-rates), packed.shape).ravel()
+
+    def jump(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        turn, start, flipped = carry
+        first, second = _blocks(key, packed.size, turn)
+        # All 32 bits, and log1p, because at a low rate only the smallest shares count.
+        share = jnp.minimum((first ^ second).astype(jnp.float32) * 2.0**-32, 1 - 2.0**-24)
+        gap = jnp.where(decay > 0, -jnp.log1p(-share) / decay.astype(jnp.float32), 32)
+        place = materialize(start + jnp.minimum(gap, 32).astype(jnp.uint32))
+        return turn + 1, place + 1, flipped ^ (np.uint32(1) << place)
+
+    start = (jnp.uint32(0), jnp.zeros_like(packed.ravel()), packed.ravel())
+    return lax.while_loop(lambda carry: carry[1].min() < 32, jump, start)[2].reshape(packed.shape)
 
 
 def chance(words: Array, rate: ArrayLike) -> Array:
@@ -92,21 +115,23 @@ def _wrap(data: ArrayLike) -> Array:
     return jax.random.wrap_key_data(data, impl=_GENERATOR)  # type: ignore[arg-type]
 
 
-def _blocks(key: Array, count: int) -> tuple[Array, Array]:
+def _blocks(key: Array, count: int, turn: ArrayLike = 0) -> tuple[Array, Array]:
     # One flat counter: XLA vectorises along the last axis only, and rows are often short.
-    return _threefry(jax.random.key_data(as_key(key)), lax.iota(jnp.uint32, count))
+    return _threefry(
+        jax.random.key_data(as_key(key)), jnp.uint32(turn), lax.iota(jnp.uint32, count)
+    )
 
 
 @jax.jit
-def _threefry(key: Array, counter: Array) -> tuple[Array, Array]:
-    """Threefry-2x32-20 (Salmon et al. 2011) of the blocks (0, counter)."""
+def _threefry(key: Array, turn: Array, counter: Array) -> tuple[Array, Array]:
+    """Threefry-2x32-20 (Salmon et al. 2011) of the blocks (turn, counter)."""
     schedule = (key[0], key[1], key[0] ^ key[1] ^ _PARITY)
-    first, second = jnp.full_like(counter, schedule[0]), counter + schedule[1]
+    first, second = jnp.full_like(counter, turn + schedule[0]), counter + schedule[1]
     for group in range(1, 6):
-        for turn in _ROTATIONS[(group - 1) % 2]:
+        for rotation in _ROTATIONS[(group - 1) % 2]:
             first = lax.add(first, second)
-            left = lax.shift_left(second, np.uint32(turn))
-            right = lax.shift_right_logical(second, np.uint32(32 - turn))
+            left = lax.shift_left(second, np.uint32(rotation))
+            right = lax.shift_right_logical(second, np.uint32(32 - rotation))
             second = lax.bitwise_xor(first, lax.bitwise_or(left, right))
         first = lax.add(first, schedule[group % 3])
         second = lax.add(second, schedule[(group + 1) % 3] + np.uint32(group))

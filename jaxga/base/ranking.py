@@ -38,6 +38,14 @@ def smallest(keys: Array, count: int) -> Array:
     return ranks(keys).ranked[:count]
 
 
+def least(entrants: Array, keys: Array) -> Array:
+    """Return the entrants with the least keys along a short first axis; the first wins a tie."""
+    winner, lead = entrants[0], keys[0]
+    for entrant, key in zip(entrants[1:], keys[1:], strict=True):
+        winner, lead = jnp.where(key < lead, entrant, winner), jnp.minimum(key, lead)
+    return winner
+
+
 def _by_sorting(keys: Array) -> Ranks:
     ranked = jnp.argsort(keys).astype(jnp.int32)
     below, up_to = (jnp.searchsorted(keys[ranked], keys, side) for side in ("left", "right"))

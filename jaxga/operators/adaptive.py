@@ -82,7 +82,7 @@ class Adaptive(Variation):
         if not isinstance(self.mutation, RatedOperator):
             raise TypeError(
                 "Adaptive: mutation needs a rate to adapt, so it must be a mutation.Mutation; "
-                "got a plain function"
+                f"got {self.mutation!r}"
             )
 
     def init(self, space: Space, population: Population) -> Rates:

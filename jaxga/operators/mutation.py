@@ -10,8 +10,8 @@ from jax import Array
 
 from jaxga.base import random
 from jaxga.base.arithmetic import elementwise, power
-from jaxga.operators.operator import RatedOperator
-from jaxga.spaces import Real, Space
+from jaxga.operators.operator import Operator, RatedOperator
+from jaxga.spaces import BitString, Real, Space
 
 
 class Mutation(RatedOperator):
@@ -34,6 +34,29 @@ class Reset(Mutation):
 
     def __call__(self, key: Array, space: Space, genomes: Array) -> Array:
         return space.resample(key, genomes, self._rate_on(space))
+
+
+class Flip(Mutation):
+    """A mutated bit is inverted."""
+
+    suits = BitString
+    rate: Any = None
+
+    def __call__(self, key: Array, space: BitString, genomes: Array) -> Array:
+        return space.flip(key, genomes, self._rate_on(space))
+
+
+class Nudge(Operator):
+    """Every child makes one smallest move: one flipped bit, or on reals a step of about `reach`."""
+
+    role = "mutation"
+    reach: Any = 0.01
+
+    def __post_init__(self) -> None:
+        self._settle_setting("reach")
+
+    def __call__(self, key: Array, space: Space, genomes: Array) -> Array:
+        return space.nudge(key, genomes, self.reach)
 
 
 class Gaussian(Mutation):

@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxga.base import checks, random, ranking
+from jaxga.base.arithmetic import running_sum
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import static
 from jaxga.operators.operator import Operator
@@ -40,13 +41,24 @@ class Tournament(Selection):
 
 
 class Roulette(Selection):
-    """Chances in proportion to how much better than the worst each member is."""
+    """Chances in proportion to how much better than the worst each member is.
+
+    Given a `lower_bound` on the costs, they are in proportion to 1 / (1 + cost - lower_bound).
+    """
+
+    lower_bound: Any = None
+
+    def __post_init__(self) -> None:
+        if self.lower_bound is not None:
+            self._settle(lower_bound=checks.number("Roulette: lower_bound", self.lower_bound))
 
     def __call__(self, key: Array, scores: Scores, count: int) -> Array:
+        bound = self.lower_bound
+        weights = scores.weights if bound is None else scores.weights_above(bound)
         # Integer sums are exact, so a member with no weight has no slice of the wheel.
-        edges = jnp.cumsum((scores.weights * 2.0**30).astype(jnp.int32))
+        edges = running_sum((weights * 2.0**30).astype(jnp.int32))
         spins = random.uniform(random.words(key, (count,))) * edges[-1].astype(float)
-        spins = jnp.minimum(spins.astype(jnp.int32), edges[-1] - 1)
+        spins = materialize(jnp.minimum(spins.astype(jnp.int32), edges[-1] - 1))
         return jnp.searchsorted(edges, spins, side="right").astype(jnp.int32)
 
 
@@ -95,11 +107,7 @@ def tournament_winners(words: Array, scores: Scores, size: ArrayLike) -> Array:
 
 def _best_of(contestants: Array, scores: Scores) -> Array:
     contestants, order = materialize((contestants, scores.order))
-    orders = materialize(order[contestants])
-    winner, lead = contestants[0], orders[0]
-    for contestant, result in zip(contestants[1:], orders[1:], strict=True):
-        winner, lead = jnp.where(result < lead, contestant, winner), jnp.minimum(result, lead)
-    return winner
+    return ranking.least(contestants, materialize(order[contestants]))
 
 
 def _at_places(places: Array, tie_words: Array, scores: Scores) -> Array:

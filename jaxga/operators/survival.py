@@ -3,7 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.base import ranking
+from jaxga.base import checks, random, ranking
+from jaxga.base.fusion import materialize
+from jaxga.base.pytree import static
 from jaxga.operators.operator import Operator
 from jaxga.population import Population
 from jaxga.spaces import Space
@@ -43,3 +45,54 @@ class Best(Survival):
     ) -> Array:
         order = parents.join(children).scores.order
         return len(order) - 1 - ranking.smallest(order[::-1], len(parents))
+
+
+class ReplaceParent(Survival):
+    """A child takes its first parent's place if it is no worse. Of several, the best does."""
+
+    def __call__(
+        self, key: Array, space: Space, parents: Population, children: Population
+    ) -> Array:
+        order = parents.join(children).scores.order
+        claims = _best_claims(len(parents), children.parent, children)
+        return jnp.where(order[claims] <= order[: len(parents)], claims, _places(parents))
+
+
+class Crowding(Survival):
+    """Each child replaces the nearest of `factor` candidates; of rivals for a place, the best.
+
+    A candidate is the worst of `worst_of` random members. With `worst_of=1` this is De Jong's
+    crowding, which replaces good and bad members alike.
+    """
+
+    factor: int = static(default=4)
+    worst_of: int = static(default=3)
+
+    def __post_init__(self) -> None:
+        self._settle(
+            factor=checks.whole("Crowding: factor", self.factor, 1),
+            worst_of=checks.whole("Crowding: worst_of", self.worst_of, 1),
+        )
+
+    def __call__(
+        self, key: Array, space: Space, parents: Population, children: Population
+    ) -> Array:
+        words = random.words(key, (self.worst_of, self.factor, len(children)))
+        drawn = materialize(random.below(words, len(parents)))
+        candidates = materialize(ranking.least(drawn, ~materialize(parents.scores.order)[drawn]))
+        distances = space.distance(parents.genomes[candidates], children.genomes[None])
+        return _best_claims(len(parents), ranking.least(candidates, distances), children)
+
+
+def _places(members: Population) -> Array:
+    return jnp.arange(len(members), dtype=jnp.int32)
+
+
+def _best_claims(size: int, claimed: Array, children: Population) -> Array:
+    """Return, for each place, the best child that claims it, or else the parent that holds it."""
+    places, count = jnp.arange(size, dtype=jnp.int32), len(children)
+    if count == 1:
+        return jnp.where(places == claimed, size, places)
+    ranked = ranking.ranks(children.scores.order).ranked
+    best_rank = jnp.full(size, count, jnp.int32).at[claimed[ranked]].min(_places(children))
+    return jnp.where(best_rank < count, size + ranked[best_rank], places)

@@ -18,6 +18,10 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
+def platform_of(array: Array) -> str:
+    return next(iter(array.devices())).platform
+
+
 def lay_out(runs: int, platform: str) -> Layout:
     if platform != "cpu":
         return Layout(runs, vectorized=True)
@@ -33,9 +37,9 @@ class Batch:
     """
 
     def __init__(self, search: Search, key: Array, runs: int, pool: Executor) -> None:
-        layout = lay_out(runs, next(iter(key.devices())).platform)
+        layout = lay_out(runs, platform_of(key))
         self._program, share = compile_program(search, layout), layout.share
-        self._search, self._key = search, key
+        self.search, self._key = search, key
         self._runs, self._pool = runs, pool
         # The last share is filled up with further runs, whose results are dropped.
         self._shares: list[Any] = [
@@ -63,7 +67,7 @@ class Batch:
 
         def work(share: Any) -> Any:
             with jax.enable_x64(x64):  # the caller's setting is thread-local
-                return jax.block_until_ready(piece(self._search, *arguments, share))
+                return jax.block_until_ready(piece(self.search, *arguments, share))
 
         return list(self._pool.map(work, self._shares))
 

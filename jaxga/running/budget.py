@@ -1,10 +1,13 @@
 """How long a run lasts."""
 
+import bisect
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from jaxga.base import checks
-from jaxga.ga import GA
+from jaxga.running.program import Search
 
 DEFAULT_EVALUATIONS = 100_000
 
@@ -17,24 +20,30 @@ class Budget:
     stop_reason: str
 
     @classmethod
-    def of(cls, ga: GA, evaluations: Any, generations: Any) -> Self:
-        """Return the first of the given stops that `ga` meets."""
+    def of(cls, search: Search, evaluations: Any, generations: Any) -> Self:
+        """Return the first of the given stops that the search meets."""
         if evaluations is None and generations is None:
             evaluations = DEFAULT_EVALUATIONS
         stops = []
         if generations is not None:
             stops.append(cls(checks.whole("generations", generations, 0), "generations"))
         if evaluations is not None:
-            spare = checks.whole("evaluations", evaluations, 1) - ga.population_size
-            if spare < 0:
+            allowed, first = checks.whole("evaluations", evaluations, 1), search.ga.population_size
+            if allowed < first:
                 raise ValueError(
-                    f"evaluations must cover the first population of {ga.population_size}; "
-                    f"got {evaluations}"
+                    f"evaluations must cover the first population of {first}; got {allowed}"
                 )
-            stops.append(cls(spare // ga.offspring, "evaluations"))
+            candidates = range(allowed // search.ga.offspring + 1)
+            fitting = bisect.bisect(candidates, allowed, key=lambda g: evaluations_by(search, g))
+            stops.append(cls(fitting - 1, "evaluations"))
         return min(stops, key=lambda stop: stop.generations)
 
 
-def evaluations_by(ga: GA, generation: Any) -> Any:
+def evaluations_by(search: Search, generation: Any) -> Any:
     """Return the evaluations that a run has made by the end of a generation, or of several."""
-    return ga.population_size + generation * ga.offspring
+    ga, every, populations = search.ga, search.task.every, 1
+    if every is not None:
+        # A moving objective has the population evaluated again, at most once a generation.
+        before = np.maximum(generation - 1, 0)
+        populations += np.minimum(before, before * ga.offspring // every)
+    return populations * ga.population_size + generation * ga.offspring

@@ -7,7 +7,6 @@ import numpy as np
 
 from jaxga.analysis.history import History
 from jaxga.analysis.result import Result
-from jaxga.ga import GA
 from jaxga.running.batch import Batch
 from jaxga.running.budget import Budget, evaluations_by
 from jaxga.running.recorder import Recorder
@@ -20,35 +19,35 @@ _SIGNED_FIELDS = ("value", "values", "online", "offline")
 _SIGNED_COLUMNS = ("best", "mean")
 
 
-def drive(batch: Batch, ga: GA, budget: Budget, report: Callable[[int], object]) -> Recorder:
+def drive(batch: Batch, budget: Budget, report: Callable[[int], object]) -> Recorder:
     """Run to the end of the budget, calling `report` with each chunk's evaluations for one run."""
-    began = time.perf_counter()
+    search, began = batch.search, time.perf_counter()
     batch.start()
-    report(ga.population_size)
+    report(evaluations_by(search, 0))
     recorder, generation = Recorder(), 0
-    chunk = ga.population_size / ga.offspring  # the first population's worth of generations
+    chunk = search.ga.population_size / search.ga.offspring  # as many evaluations as the start
     while True:
         elapsed, began = time.perf_counter() - began, time.perf_counter()
         chunk = int(np.clip(chunk * _CHUNK_SECONDS / max(elapsed, 1e-6), 1, _LONGEST_CHUNK))
         chunk = min(chunk, budget.generations - generation)
         due = recorder.due(generation + chunk)
         recorder.extend(due, batch.advance(np.diff(due, prepend=generation)))
+        report(evaluations_by(search, generation + chunk) - evaluations_by(search, generation))
         generation += chunk
-        report(chunk * ga.offspring)
         if generation == budget.generations:
             return recorder
 
 
-def conclude(batch: Batch, ga: GA, budget: Budget, recorder: Recorder, maximize: bool) -> Result:
+def conclude(batch: Batch, budget: Budget, recorder: Recorder, maximize: bool) -> Result:
     """Return the result of all runs, in the caller's sign."""
     fields, columns = batch.finish(), dict(recorder.columns)
     if maximize:
         fields |= {name: 0 - fields[name] for name in _SIGNED_FIELDS}
         columns |= {name: 0 - columns[name] for name in _SIGNED_COLUMNS}
-    fields |= {name: fields[name].exact() for name in ("evaluations", "failed")}
+    fields |= {name: fields[name].exact() for name in ("evaluations", "failed", "unrepaired")}
     runs = len(fields["value"])
     generations = np.tile(recorder.generations, (runs, 1))
-    counts = {"generation": generations, "evaluations": evaluations_by(ga, generations)}
+    counts = {"generation": generations, "evaluations": evaluations_by(batch.search, generations)}
     first = {name: columns[name] for name in (*_SIGNED_COLUMNS, "diversity")}
     return Result(
         **fields,

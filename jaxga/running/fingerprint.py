@@ -14,16 +14,16 @@ import numpy as np
 from jax import lax
 from jax.extend.core import Literal
 
-from jaxga import objectives
-from jaxga.base import checks
-from jaxga.objectives import Objective
+from jaxga.base import checks, random
+from jaxga.objectives import Task
+from jaxga.population import take
 from jaxga.spaces import Space
 
 
-def fingerprint(objective: Objective, space: Space) -> bytes:
+def fingerprint(task: Task, space: Space) -> bytes:
     """Return a digest of the operations and constants that the objective traces to now."""
-    fresh = jax.make_jaxpr(lambda objective, solution: objectives.value_of(objective, solution))
-    jaxpr = fresh(objective, _a_solution.eval_shape(space))
+    fresh = jax.make_jaxpr(lambda *arguments: Task.cost(*arguments))
+    jaxpr = fresh(task, *_arguments.eval_shape(space))
     digest = hashlib.sha256(str(jaxpr).encode())
     for constant in _constants(jaxpr):
         require_host(constant)
@@ -42,8 +42,9 @@ def require_host(*values: Any) -> None:
 
 
 @jax.jit
-def _a_solution(space: Space) -> Any:
-    return jax.tree.map(lambda batch: batch[0], space.decode(space.sample(jax.random.key(0), 1)))
+def _arguments(space: Space) -> tuple[Any, Any, Any]:
+    key = random.as_key(0)
+    return key, jnp.int32(0), take(space.decode(space.sample(key, 1)), 0)
 
 
 def _constants(jaxpr: Any) -> Iterator[Any]:

@@ -13,11 +13,12 @@ from jaxga.analysis.study import Study
 from jaxga.base import checks, random
 from jaxga.ga import GA
 from jaxga.objectives import Objective
-from jaxga.running.batch import Batch, core_count
+from jaxga.running.batch import Batch, core_count, platform_of
 from jaxga.running.budget import Budget, evaluations_by
 from jaxga.running.driver import conclude, drive
 from jaxga.running.fingerprint import require_host
 from jaxga.running.program import Search
+from jaxga.running.sharing import share_structure
 from jaxga.spaces import Space
 
 _SECONDS_BEFORE_BAR = 2.0
@@ -43,7 +44,7 @@ def minimize(
     """Search for the solution with the smallest value.
 
     Args:
-        objective: A JAX function from one solution to one number.
+        objective: A JAX function from one solution to one number, or a `Noisy` or `Moving` one.
         algorithm: A GA, or a space to search with `presets.default`.
         runs: How many independent runs to make. Every array of the result then gains a leading
             axis of that length.
@@ -83,7 +84,7 @@ def compare(
     """Run several algorithms from the same first populations.
 
     Args:
-        objective: A JAX function from one solution to one number.
+        objective: A JAX function from one solution to one number, or a `Noisy` or `Moving` one.
         algorithms: A name for each GA, or for each space to search with `presets.default`.
         key: A seed or a JAX key. Run i depends on it and on i alone.
         runs: How many runs each algorithm makes.
@@ -96,24 +97,23 @@ def compare(
     """
     if not isinstance(algorithms, Mapping) or not algorithms:
         raise TypeError(f"algorithms must be a dict with a name for each GA; got {algorithms!r}")
-    objective, key = objectives.as_pytree(objective), random.as_key(key)
-    require_host(objective, key, list(algorithms.values()), initial)
-    runs = checks.whole("runs", runs, 1)
+    task = objectives.as_task(objective).replace(sign=-1.0 if maximize else 1.0)
+    key, runs = random.as_key(key), checks.whole("runs", runs, 1)
     gas = {name: _as_ga(algorithm) for name, algorithm in algorithms.items()}
-    budgets = {name: Budget.of(ga, evaluations, generations) for name, ga in gas.items()}
-    sign = -1.0 if maximize else 1.0
-    searches = {
-        name: Search(ga, objective, sign, ga.encode_initial(initial)) for name, ga in gas.items()
-    }
+    require_host(task, key, list(gas.values()), initial)
+    if platform_of(key) == "cpu":  # on an accelerator, each branch would wait for the host
+        gas = share_structure(gas)
+    searches = {name: Search(ga, task, ga.encode_initial(initial)) for name, ga in gas.items()}
+    budgets = {name: Budget.of(searches[name], evaluations, generations) for name in gas}
 
-    total = runs * sum(evaluations_by(ga, budgets[name].generations) for name, ga in gas.items())
+    total = runs * sum(evaluations_by(searches[name], budgets[name].generations) for name in gas)
     results: dict[Hashable, Result] = {}
     with ThreadPoolExecutor(core_count()) as pool, _bar(total, progress) as bar:
-        for name, ga in gas.items():
-            batch = Batch(searches[name], key, runs, pool)
+        for name, search in searches.items():
+            batch = Batch(search, key, runs, pool)
             bar.unpause()  # compiling says nothing about the time that is left
-            recorder = drive(batch, ga, budgets[name], lambda done: bar.update(runs * done))
-            results[name] = conclude(batch, ga, budgets[name], recorder, maximize)
+            recorder = drive(batch, budgets[name], lambda done: bar.update(runs * done))
+            results[name] = conclude(batch, budgets[name], recorder, maximize)
     if all(np.isnan(result.value).all() for result in results.values()):
         raise ValueError(f"the objective gave NaN for every one of the {total:,} solutions tried")
     return Study(results)

@@ -11,17 +11,21 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.tree_util import Partial
 
-from jaxga import objectives
-from jaxga.base import random
+from jaxga.base import random, ranking
 from jaxga.base.pytree import Pytree
-from jaxga.ga import GA, Info
+from jaxga.ga import FINALISTS, GA, Info
+from jaxga.objectives import Task
+from jaxga.population import Population, take
 from jaxga.running.fingerprint import fingerprint
 from jaxga.running.recorder import MOST_ROWS
+from jaxga.scores import Scores
 from jaxga.state import State
 
 # XLA stops at 256-bit vectors unless told otherwise; a CPU without wider ones ignores this.
 _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 _ONE_CORE_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+
+_LEADERS = 7  # members of the last population that are finalists on a noisy objective
 
 
 @dataclass(frozen=True)
@@ -46,27 +50,23 @@ class Layout:
 
 
 class Search(Pytree):
-    """What all runs of one algorithm share. `sign` is -1 to maximise, with the same program."""
+    """What all runs of one algorithm share."""
 
     ga: GA
-    objective: Partial
-    sign: float
+    task: Task
     initial: Array | None  # genomes
-
-    def cost(self, solution: Any) -> Array:
-        return self.sign * objectives.value_of(self.objective, solution)
 
     def start(self, key: Array, run: Array) -> State:
         """Return one run with its first population evaluated."""
         solutions = None if self.initial is None else self.ga.space.decode(self.initial)
-        return self.ga.init(random.fold_in(key, run), Partial(Search.cost, self), solutions)
+        return self.ga.init(random.fold_in(key, run), self.task, solutions)
 
     def advance(self, gaps: Array, rows: Array, state: State) -> tuple[State, Info]:
         """Run `gaps[i]` generations and record row i, for each i below `rows`."""
         names = list(jax.eval_shape(Search.row, self, state))
 
         def step(_: Array, state: State) -> State:
-            return self.ga.step(state, Partial(Search.cost, self))[0]
+            return self.ga.step(state, self.task)[0]
 
         def record(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
             state = lax.fori_loop(0, gaps[index], step, carry[0])
@@ -84,18 +84,31 @@ class Search(Pytree):
     def finish(self, state: State) -> dict[str, Any]:
         """Return the fields of a `Result` that come from the last state, as costs."""
         population, record = state.evaluated()
-        solution, value = self.ga.best(state)
+        best = self._best_finalist(state) if self.task.reevaluations else record.best
         return {
-            "solution": solution,
-            "value": jnp.where(record.best.scores.failed[0], jnp.nan, value),
-            "feasible": record.best.scores.feasible[0],
+            "solution": take(self.ga.space.decode(best.genomes), 0),
+            "value": jnp.where(best.scores.failed[0], jnp.nan, best.values[0]),
+            "feasible": best.scores.feasible[0],
             "evaluations": record.evaluations,
             "failed": record.failed,
+            "unrepaired": record.unrepaired,
             "online": record.online,
             "offline": record.offline,
             "population": self.ga.space.decode(population.genomes),
             "values": population.values,
         }
+
+    def _best_finalist(self, state: State) -> Population:
+        """Return the best on fresh evaluations, of the best ever seen and the leading members."""
+        population, record = state.evaluated()
+        leaders = ranking.smallest(population.scores.order, min(_LEADERS, len(population)))
+        finalists = record.best.join(population.take(leaders))
+        solutions = self.ga.space.decode(finalists.genomes)
+        keys = random.split(random.fold_in(state.key, FINALISTS), self.task.reevaluations)
+        costs = lax.map(lambda key: self.task.costs(key, state.epoch, solutions), keys)
+        means = jax.vmap(lambda column: Scores(column).mean, in_axes=1)(costs)
+        finalists = finalists.replace(scores=finalists.scores.replace(values=means))
+        return finalists.take(ranking.smallest(finalists.scores.order, 1))
 
 
 @dataclass(frozen=True)
@@ -112,7 +125,7 @@ def compile_program(search: Search, layout: Layout) -> Program:
     leaves, structure = jax.tree.flatten(search)
     types = tuple(jax.typeof(leaf) for leaf in leaves)
     settings = jax.config.jax_enable_x64, jax.config.jax_default_device
-    objective = fingerprint(search.objective, search.ga.space)
+    objective = fingerprint(search.task, search.ga.space)
     return _compile(structure, types, layout, settings, objective)
 
 
@@ -124,8 +137,9 @@ def _compile(structure: Any, types: Any, layout: Layout, *_: Any) -> Program:
     def lower(method: Callable[..., Any], *arguments: Any) -> Any:
         def over_runs(search: Search, *arguments: Any) -> Any:
             # A function that JAX has never seen, so that no earlier trace is reused.
-            fresh = Partial(lambda objective, solution: objective(solution), search.objective)
-            one_run = functools.partial(method, search.replace(objective=fresh), *arguments[:-1])
+            fresh = Partial(lambda function, *given: function(*given), search.task.function)
+            search = search.replace(task=search.task.replace(function=fresh))
+            one_run = functools.partial(method, search, *arguments[:-1])
             runs = arguments[-1]
             return jax.vmap(one_run)(runs) if layout.vectorized else lax.map(one_run, runs)
 

@@ -10,9 +10,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxga.base import checks, masks, random
-from jaxga.base.arithmetic import sum_over_rows
+from jaxga.base.arithmetic import elementwise, sum_over_rows
 from jaxga.base.pytree import static
-from jaxga.spaces.space import Space
+from jaxga.spaces.space import Space, as_batch
 
 
 class Real(Space):
@@ -61,14 +61,7 @@ class Real(Space):
         return self._from_words(random.words(key, (count, self.genes)))
 
     def encode(self, solutions: Any) -> Array:
-        batch = checks.numbers("solutions", solutions)
-        if batch.shape == self.shape:
-            batch = batch[None]
-        if batch.ndim == 0 or batch.shape[1:] != self.shape:
-            raise ValueError(
-                f"solutions must have shape {self.shape}, alone or along a leading axis; "
-                f"got an array of shape {batch.shape}"
-            )
+        batch = as_batch(solutions, self.shape)
         if not checks.is_traced(batch, self):
             self._check_inside(batch)
         genomes = jnp.asarray(batch, float).reshape(len(batch), self.genes)
@@ -92,6 +85,14 @@ class Real(Space):
     def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
         hit, words = random.hits(key, (len(genomes), self.genes), rate)
         return jnp.where(hit, self._from_words(words), genomes)
+
+    def nudge(self, key: Array, genomes: Array, reach: ArrayLike) -> Array:
+        low, high = self.limits
+        # No less than rounding would swallow, so that clones part even at a reach of 0.
+        least = 4 * jnp.finfo(genomes.dtype).eps * jnp.maximum(abs(low), abs(high))
+        sigma = jnp.maximum(reach / math.sqrt(self.genes) * self.width, least)
+        noise = elementwise(random.normal, random.words(key, genomes.shape))
+        return self.confine(genomes + sigma * noise)
 
     def distance(self, first: Array, second: Array) -> Array:
         return jnp.linalg.norm((first - second) / self.width, axis=-1)

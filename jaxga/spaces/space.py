@@ -6,6 +6,7 @@ from typing import Any
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxga.base import checks
 from jaxga.base.pytree import Pytree
 
 
@@ -45,6 +46,10 @@ class Space(Pytree, ABC):
         """Draw each gene afresh with chance `rate`: one number, or one for each row."""
 
     @abstractmethod
+    def nudge(self, key: Array, genomes: Array, reach: ArrayLike) -> Array:
+        """Make one smallest move at random; where there is no smallest, one of about `reach`."""
+
+    @abstractmethod
     def distance(self, first: Array, second: Array) -> Array:
         """Return the distances between genomes, broadcasting over leading axes."""
 
@@ -58,3 +63,16 @@ class Space(Pytree, ABC):
     @abstractmethod
     def coefficient_of_variation(self, genomes: Array, weights: Array) -> Array:
         """Return the genes' mean of standard deviation over mean, on a scale from 0 to 1."""
+
+
+def as_batch(solutions: Any, shape: tuple[int, ...]) -> Any:
+    """Return one numeric solution of that shape, or several, with a leading axis."""
+    batch = checks.numbers("solutions", solutions)
+    if batch.shape == shape:
+        return batch[None]
+    if batch.ndim == 0 or batch.shape[1:] != shape:
+        raise ValueError(
+            f"solutions must have shape {shape}, alone or along a leading axis; "
+            f"got an array of shape {batch.shape}"
+        )
+    return batch

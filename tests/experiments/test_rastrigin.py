@@ -70,4 +70,4 @@ def test_verdicts_follow_the_data():
 def test_bad_flags_are_named(flags, capsys):
     with pytest.raises(SystemExit):
         rastrigin.main(flags.split())
-    assert f"{flags.split()[0]} must" in capsys.readouterr().err
+    assert f"{flags.split()[0]}: must" in capsys.readouterr().err

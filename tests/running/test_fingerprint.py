@@ -2,9 +2,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.tree_util import Partial
 
 from jaxga import Real
+from jaxga.objectives import as_task
 from jaxga.running.fingerprint import fingerprint
 
 
@@ -37,6 +37,6 @@ def keyed(c):
 )
 def test_the_fingerprint_follows_every_constant(build):
     first, same, other = (
-        fingerprint(Partial(build(c)), Real(0, 1, 3)) for c in (1.0, 1.0, 1.0 + 2**-20)
+        fingerprint(as_task(build(c)), Real(0, 1, 3)) for c in (1.0, 1.0, 1.0 + 2**-20)
     )
     assert first == same != other

@@ -1,0 +1,82 @@
+"""What the experiments share: flags, verdicts on claims, and saving results.
+
+The name is prefixed because this folder merges with a user's own `experiments`.
+"""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from platformdirs import user_cache_dir
+from scipy import stats
+
+SIGNIFICANCE = 0.05
+
+
+def command(name: str, description: str | None, runs: int) -> argparse.ArgumentParser:
+    """Return a parser with the flags that every experiment has."""
+    parser = argparse.ArgumentParser(
+        prog=f"python -m experiments.{name}",
+        description=description,
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    parser.add_argument("--runs", type=at_least(1), default=runs, help="runs of each algorithm")
+    parser.add_argument("--seed", type=at_least(0), default=0, help="seed of all the runs")
+    parser.add_argument("--out", type=_folder, default="results", help="folder for the results")
+    return parser
+
+
+def at_least(low: int) -> Callable[[str], int]:
+    def integer(text: str) -> int:
+        if int(text) < low:
+            raise argparse.ArgumentTypeError(f"must be at least {low}; got {text}")
+        return int(text)
+
+    return integer
+
+
+def _folder(text: str) -> Path:
+    # Made now, so that a bad path fails before the work and not after it.
+    try:
+        Path(text).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"must be a folder: {error}") from None
+    return Path(text)
+
+
+def cache_compilations() -> None:
+    """Keep compiled programs on disk, so that the next command starts sooner."""
+    folder = jax.config.jax_compilation_cache_dir or user_cache_dir("jaxga")
+    jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def verdict(expected_lower: np.ndarray, expected_higher: np.ndarray) -> str:
+    """Judge a claim that one of two paired samples is the lower, by one-sided Wilcoxon tests."""
+    leads = np.asarray(expected_higher - expected_lower)
+    leads = leads[leads != 0]
+    if not len(leads):
+        return "not shown (no run differs)"
+    supported, opposed = (stats.wilcoxon(leads, alternative=a).pvalue for a in ("greater", "less"))
+    if supported < SIGNIFICANCE:
+        return f"holds (p = {supported:.2g})"
+    if opposed < SIGNIFICANCE:
+        return f"fails (the reverse has p = {opposed:.2g})"
+    return f"not shown (p = {supported:.2g})"
+
+
+def save_table(table: pd.DataFrame, path: Path) -> None:
+    table.to_csv(path, index=False)
+    print(f"Wrote {path}")
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    figure.savefig(path, dpi=200)
+    figure.savefig(path.with_suffix(".pdf"))
+    plt.close(figure)
+    print(f"Wrote {path} and .pdf")

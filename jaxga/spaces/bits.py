@@ -1,0 +1,39 @@
+"""Strings of booleans."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxga.base import checks, masks
+from jaxga.base.pytree import static
+from jaxga.spaces.bit_string import BitString
+from jaxga.spaces.space import as_batch
+
+
+class Bits(BitString):
+    """An array of `n` booleans. Distance is Hamming's.
+
+    >>> Bits(3).encode([1, 0, 1]).tolist()
+    [[5]]
+    """
+
+    n: int = static()
+
+    def __post_init__(self) -> None:
+        self._settle(n=checks.whole("Bits: n", self.n, 1))
+
+    @property
+    def genes(self) -> int:
+        return self.n
+
+    def encode(self, solutions: Any) -> Array:
+        batch = as_batch(solutions, (self.n,))
+        if not checks.is_traced(batch) and not np.isin(batch, (0, 1)).all():
+            wrong = batch[~np.isin(batch, (0, 1))][0]
+            raise ValueError(f"solutions must hold only 0 and 1, or booleans; got {wrong}")
+        return masks.pack(jnp.asarray(batch != 0))
+
+    def decode(self, genomes: Array) -> Array:
+        return masks.unpack(genomes, self.n)
