@@ -65,7 +65,7 @@ def report_on_de_jong(name: str, whole: Suite, flags: argparse.Namespace) -> Non
     styles = zip(COLOURS, (":", "--", "-"), strict=False)
     suite.draw(ax, dict(zip(rows, styles, strict=True)), suite.plot_range())
     ax.set_title(f"{title}, mean of {flags.runs} runs", loc="left", fontsize="medium")
-    ax.legend()
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     support.save_table(suite.trials(), flags.out / f"conjectures_{name}.csv")
     support.save_figure(figure, flags.out / f"conjectures_{name}.png")
 

@@ -63,7 +63,8 @@ class GA(Pytree):
             offspring=checks.whole("GA: offspring", offspring, 1),
             survival=in_role("survival", self.survival),
         )
-        if self.uniqueness is not None and getattr(self.uniqueness, "role", "") != "uniqueness":
+        repairs = isinstance(self.uniqueness, Operator) and self.uniqueness.role == "uniqueness"
+        if not (repairs or self.uniqueness is None):
             raise TypeError(
                 f"GA: uniqueness must be a jaxga.Uniqueness(...) or None; got {self.uniqueness!r}"
             )

@@ -75,9 +75,9 @@ class Scores(Pytree):
 
     def weights_above(self, bound: ArrayLike) -> Array:
         """Shares that sum to 1, in proportion to 1 / (1 + value - bound)."""
-        return self._shares(
-            jnp.where(self.feasible, 1 / (1 + jnp.maximum(self.values - bound, 0)), 0)
-        )
+        # Scaled up, because the reciprocal of a value near the float limit would flush to 0.
+        fitness = 1024 / (1 + jnp.maximum(self.values - bound, 0))
+        return self._shares(jnp.where(self.feasible, fitness, 0))
 
     @property
     def mean(self) -> Array:

@@ -2,10 +2,9 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 WORD = 32
-BITS = np.uint32(1) << np.arange(WORD, dtype=np.uint32)
 
 
 def word_count(genes: int) -> int:
@@ -32,10 +31,12 @@ def pack(bits: Array) -> Array:
     """Return the masks of a batch of rows of booleans."""
     count, genes = bits.shape
     words = jnp.pad(bits, ((0, 0), (0, -genes % WORD))).reshape(count, word_count(genes), WORD)
-    return jnp.sum(jnp.where(words, BITS, 0), axis=-1, dtype=jnp.uint32)
+    return jnp.sum(
+        words.astype(jnp.uint32) << lax.iota(jnp.uint32, WORD), axis=-1, dtype=jnp.uint32
+    )
 
 
 def unpack(masks: Array, genes: int) -> Array:
     """Return one boolean for each gene."""
-    bits = masks[..., None] & BITS[:genes] != 0
+    bits = (masks[..., None] >> lax.iota(jnp.uint32, min(genes, WORD))) & 1 == 1
     return bits.reshape(*masks.shape[:-1], bits.shape[-2] * bits.shape[-1])[..., :genes]

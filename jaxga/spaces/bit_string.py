@@ -61,7 +61,7 @@ class BitString(Space):
     def _moments(self, genomes: Array, weights: Array) -> tuple[Array, Array]:
         # Measured from one member, so that clones score exactly 0.
         def differing(row: Array, weight: Array) -> Array:
-            return jnp.where((row ^ genomes[0])[:, None] & masks.BITS != 0, weight, 0)
+            return jnp.where(masks.unpack((row ^ genomes[0])[:, None], masks.WORD), weight, 0)
 
         share = jnp.minimum(sum_over_rows(differing, genomes, weights).ravel()[: self.genes], 1)
         mean = jnp.where(masks.unpack(genomes[0], self.genes), 1 - share, share)

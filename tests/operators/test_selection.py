@@ -57,3 +57,10 @@ def test_nan_is_treated_as_the_worst(selection, nan):
     np.testing.assert_array_equal(
         draw(selection, [3, 0, nan, 1, 2]), draw(selection, [3, 0, 1e38, 1, 2])
     )
+
+
+def test_roulette_with_a_lower_bound():
+    weights = np.array([1, 1, 1 / 2, 1 / 4, 0, 0])
+    draws = draw(Roulette(lower_bound=-5), [-7, -5, -4, -2, np.inf, np.nan])
+    assert_frequencies(draws, weights / weights.sum())
+    assert_frequencies(draw(Roulette(0), [1e38, 3e38, np.nan]), [0.75, 0.25, 0])

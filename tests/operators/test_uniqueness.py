@@ -1,0 +1,150 @@
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+import jaxga
+from jaxga import GA, BinaryCoded, Bits, Breed, Real, Uniqueness, mutation, presets, selection
+from jaxga.operators import uniqueness
+from tests.support import KEY
+
+CLONING = Breed(selection.Tournament(4), crossover=None, mutation=None)  # the hardest case
+UNEQUAL = Real([0, -10, 5], [1, 10, 105])
+
+
+def hamming(first, second):
+    return cdist(first, second, "cityblock")
+
+
+def euclidean(first, second):
+    return cdist(first / [1, 20, 100], second / [1, 20, 100])
+
+
+def grid_hamming(first, second):
+    """Hamming distance, recovered from the decoded values of 11-bit variables on [0, 2048)."""
+    return np.bitwise_count(first.astype(int)[:, None] ^ second.astype(int)).sum(axis=-1)
+
+
+def gaps(metric, members, children):
+    """Return each child's distance to the nearest member or sibling."""
+    members, children = np.asarray(members, float), np.asarray(children, float)
+    siblings = metric(children, children) + np.diag(np.full(len(children), np.inf))
+    return np.minimum(metric(children, members).min(axis=1), siblings.min(axis=1))
+
+
+def total(x):
+    return jnp.sum(x)
+
+
+@pytest.mark.parametrize("offspring", [1, 9])
+@pytest.mark.parametrize(
+    ("space", "metric", "farthest", "lost_alleles"),
+    [
+        (Bits(31), hamming, 14, False),
+        (Bits(70), hamming, 30, True),
+        (BinaryCoded(Real(0, 2048, 3), 11), grid_hamming, 14, False),
+        (BinaryCoded(UNEQUAL, 11, gray=True, metric="decoded"), euclidean, 0.5, False),
+        (UNEQUAL, euclidean, 0.5, False),
+    ],
+    ids=["31 bits", "70 bits, lost alleles", "coded", "decoded", "reals"],
+)
+@settings(max_examples=12)
+@given(seed=st.integers(0, 2**32), share=st.floats(0, 1), shrink_over=st.integers(20, 400))
+def test_every_child_keeps_its_distance_or_is_counted(
+    space, metric, farthest, lost_alleles, offspring, seed, share, shrink_over
+):
+    distance = share * farthest
+    ga = GA(space, 10, offspring, CLONING, Uniqueness(distance, shrink_over, lost_alleles))
+    members, state = ga.ask(ga.init(seed))
+    state, _ = ga.tell(state, np.sum(members, axis=1))
+    for generation in range(15):
+        required = distance * max(0, 1 - (10 + generation * offspring) / shrink_over)
+        members, before = space.decode(state.population.genomes), int(state.record.unrepaired)
+        children, state = ga.ask(state)
+        state, _ = ga.tell(state, np.sum(children, axis=1))
+        unrepaired = int(state.record.unrepaired) - before
+        gap = gaps(metric, members, children)
+        if unrepaired == 0:
+            assert np.all((gap >= required * (1 - 1e-5)) & (gap > 0))
+        assert unrepaired == 0 or share > 0.4
+
+
+@pytest.mark.parametrize("block", [4, 13])
+def test_the_blocks_of_an_accelerator_keep_the_guarantee(monkeypatch, block):
+    monkeypatch.setattr(uniqueness, "_ACCELERATOR_BLOCK", block)
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda cpu, default: default())
+    space = Bits(45)
+    members = space.sample(KEY, 5)
+    clones = jnp.tile(members[0], (13, 1))
+    repair = jax.jit(jax.vmap(lambda key: Uniqueness(9)(key, space, members, clones, 0.0)))
+    for children, unrepaired in zip(*repair(jax.random.split(KEY, 30)), strict=True):
+        assert unrepaired == 0
+        assert gaps(hamming, space.decode(members), space.decode(children)).min() >= 9
+
+
+def test_children_move_no_further_than_they_must():
+    space = Bits(200)
+    member, far = space.encode([np.zeros(200), np.ones(200)])
+    repair = jax.jit(
+        lambda child: Uniqueness(12, 5000)(KEY, space, member[None], child[None], 2600.0)
+    )
+    assert space.distance(repair(member)[0], member) == 6  # ceil(12 * 2400 / 5000)
+    assert space.distance(repair(far)[0], far) == 0
+
+
+def test_a_large_distance_gets_enough_moves():
+    ga = GA(Bits(2000), 5, 2, CLONING, Uniqueness(150))
+    assert jaxga.minimize(total, ga, generations=10).unrepaired == 0
+
+
+@pytest.mark.parametrize("space", [Bits(3), Real(0, 1, 2)], ids=["bits", "reals"])
+def test_a_distance_that_cannot_be_met_ends_and_is_counted(space):
+    result = jaxga.minimize(total, GA(space, 100, uniqueness=Uniqueness(1e9)), generations=5)
+    assert result.unrepaired == 5 * 99
+    assert "495 children stayed too near" in str(result)
+
+
+def test_the_adaptive_ga_takes_uniqueness_and_lowers_for_accelerators():
+    ga = presets.adaptive(Bits(33), population_size=20).replace(uniqueness=Uniqueness(3))
+    result = jaxga.minimize(total, ga, generations=100)
+    assert result.value < 3  # a member that near the optimum keeps children from it
+    assert result.unrepaired == 0
+    assert gaps(hamming, result.population[:1], result.population[1:]).min() >= 3
+    run = jax.jit(jax.vmap(lambda key: ga.run(ga.init(key, total), total, 3)[1]))
+    exported = jax.export.export(run, platforms=["cuda", "tpu"])(KEY[None])
+    assert "callback" not in exported.mlir_module()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_a_population_of_4096_with_as_many_children_fits_in_1_gb():
+    script = """
+import jaxga
+ga = jaxga.GA(jaxga.Bits(1024), 4096, 4096, uniqueness=jaxga.Uniqueness(12))
+assert jaxga.minimize(lambda bits: bits.sum(), ga, generations=2).unrepaired == 0
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert 1024 * int(done.stdout) < 1e9
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: Uniqueness(-1), "distance must be a finite number, at least 0"),
+        (lambda: Uniqueness(1, 0), "shrink_over must be greater than 0"),
+        (lambda: GA(UNEQUAL, uniqueness=Uniqueness(lost_alleles=True)), "needs Bits"),
+        (lambda: GA(UNEQUAL, uniqueness=12), "must be a jaxga.Uniqueness"),
+        (lambda: GA(UNEQUAL, uniqueness=Uniqueness), "must be a jaxga.Uniqueness"),
+        (lambda: GA(UNEQUAL, variation=Breed(mutation=mutation.Flip())), "Flip mutation needs"),
+        (lambda: GA(Bits(3), variation=Breed(mutation=mutation.Gaussian())), "needs a Real"),
+    ],
+)
+def test_bad_settings_are_refused(build, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        build()
