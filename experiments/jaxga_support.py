@@ -18,7 +18,9 @@ from scipy import stats
 SIGNIFICANCE = 0.05
 
 
-def command(name: str, description: str | None, runs: int) -> argparse.ArgumentParser:
+def command(
+    name: str, description: str | None, runs: int, evaluations: int | None = None
+) -> argparse.ArgumentParser:
     """Return a parser with the flags that every experiment has."""
     parser = argparse.ArgumentParser(
         prog=f"python -m experiments.{name}",
@@ -28,6 +30,9 @@ def command(name: str, description: str | None, runs: int) -> argparse.ArgumentP
     parser.add_argument("--runs", type=at_least(1), default=runs, help="runs of each algorithm")
     parser.add_argument("--seed", type=at_least(0), default=0, help="seed of all the runs")
     parser.add_argument("--out", type=_folder, default="results", help="folder for the results")
+    if evaluations:
+        add = parser.add_argument
+        add("--evaluations", type=at_least(100), default=evaluations, help="budget of each run")
     return parser
 
 

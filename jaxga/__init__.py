@@ -6,27 +6,34 @@ from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
 from jaxga.base.pytree import static
 from jaxga.ga import GA
-from jaxga.objectives import Moving, Noisy
+from jaxga.objectives import Constrained, External, Moving, Noisy
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed, Variation
 from jaxga.population import Children, Population
+from jaxga.running.ask_tell import AskTell
 from jaxga.running.optimize import compare, maximize, minimize
 from jaxga.scores import Scores
-from jaxga.spaces import BinaryCoded, Bits, Real, Space
+from jaxga.spaces import BinaryCoded, Bits, Choice, Integer, Permutation, Real, Space
 from jaxga.state import State
 
 __all__ = [
     "GA",
     "Adaptive",
+    "AskTell",
     "BinaryCoded",
     "Bits",
     "Breed",
     "Children",
+    "Choice",
+    "Constrained",
+    "External",
     "History",
+    "Integer",
     "Moving",
     "Noisy",
+    "Permutation",
     "Population",
     "Real",
     "Result",

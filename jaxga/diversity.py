@@ -6,14 +6,15 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxga.spaces import Space
+from jaxga.base import rows
+from jaxga.spaces import Genomes, Space
 
 Form = Literal["spread", "coefficient"]
 
 
 def measure(
     space: Space,
-    genomes: Array,
+    genomes: Genomes,
     weights: Array | None = None,
     form: Form = "spread",
     full: ArrayLike = 1.0,
@@ -25,6 +26,6 @@ def measure(
     Either reads 100 once it reaches `full`.
     """
     if weights is None:
-        weights = jnp.full(len(genomes), 1 / len(genomes))
+        weights = jnp.full(rows.count(genomes), 1 / rows.count(genomes))
     statistic = {"spread": space.spread, "coefficient": space.coefficient_of_variation}[form]
     return 100 * jnp.minimum(1, statistic(genomes, weights) / full)

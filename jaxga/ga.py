@@ -8,16 +8,22 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxga import diversity, objectives
-from jaxga.base import checks, random
+from jaxga.base import checks, random, rows
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import Pytree, static
 from jaxga.objectives import Objective, Task
-from jaxga.operators.operator import Operator, checked_indices, follow_schedules, in_role
+from jaxga.operators.operator import (
+    Operator,
+    checked_indices,
+    follow_schedules,
+    in_role,
+    made_valid,
+)
 from jaxga.operators.survival import ReplaceWorst
 from jaxga.operators.variation import Breed, Variation
-from jaxga.population import Children, take
+from jaxga.population import Children
 from jaxga.scores import Scores
-from jaxga.spaces import Space
+from jaxga.spaces import Genomes, as_space
 from jaxga.state import Clock, Record, State
 
 Info = dict[str, Array]
@@ -42,7 +48,7 @@ class GA(Pytree):
     (True, (100,))
     """
 
-    space: Space
+    space: Any
     population_size: int = static(default=100)
     offspring: Any = static(default=None)
     variation: Variation = Breed()
@@ -50,8 +56,7 @@ class GA(Pytree):
     survival: Any = ReplaceWorst()
 
     def __post_init__(self) -> None:
-        if not isinstance(self.space, Space):
-            raise TypeError(f"GA: space must be a space, such as jaxga.Real; got {self.space!r}")
+        self._settle(space=as_space(self.space))
         if not isinstance(self.variation, Variation):
             raise TypeError(
                 f"GA: variation must be a Variation, such as jaxga.Breed(); got {self.variation!r}"
@@ -80,10 +85,10 @@ class GA(Pytree):
         With an objective, the first population is evaluated. Without one, it is the first `ask`.
         `initial` holds solutions that take the first places in it.
         """
-        state = self._sample(random.as_key(key), self.encode_initial(initial))
-        return state if objective is None else self._evaluate(state, objectives.as_task(objective))
+        state = self.start(random.as_key(key), self.encode_initial(initial))
+        return state if objective is None else self.evaluate(state, objectives.as_task(objective))
 
-    def encode_initial(self, initial: Any) -> Array | None:
+    def encode_initial(self, initial: Any) -> Genomes | None:
         """Return the genomes of the solutions to start from, or say what is wrong with them."""
         if initial is None:
             return None
@@ -91,10 +96,10 @@ class GA(Pytree):
             genomes = self.space.encode(initial)
         except (TypeError, ValueError) as error:
             raise type(error)(f"initial: {error}") from None
-        if len(genomes) > self.population_size:
+        if rows.count(genomes) > self.population_size:
             raise ValueError(
                 f"initial must hold at most population_size ({self.population_size}) solutions; "
-                f"got {len(genomes)}"
+                f"got {rows.count(genomes)}"
             )
         return genomes
 
@@ -102,7 +107,7 @@ class GA(Pytree):
     def ask(self, state: State) -> tuple[Any, State]:
         """Return the next solutions to evaluate, and the state to `tell` their values to."""
         if state.population is not None:
-            state = self._vary(state)
+            state = self.vary(state)
         assert state.asked is not None
         return self.space.decode(state.asked.genomes), state
 
@@ -132,7 +137,7 @@ class GA(Pytree):
     def best(self, state: State) -> tuple[Any, Array]:
         """Return the best solution ever evaluated, and its value."""
         best = state.evaluated()[1].best
-        return take(self.space.decode(best.genomes), 0), best.values[0]
+        return rows.take(self.space.decode(best.genomes), 0), best.values[0]
 
     @jax.jit
     def diversity(self, state: State) -> Array:
@@ -147,24 +152,26 @@ class GA(Pytree):
         return {"best": record.best.values[0], "mean": population.scores.mean, **report}
 
     @jax.jit
-    def _sample(self, key: Array, initial: Array | None) -> State:
+    def start(self, key: Array, initial: Genomes | None) -> State:
+        """Like `init` with no objective, but from genomes."""
         key, sample_key = random.split(key, 2)
         size = self.population_size
         genomes = self.space.sample(sample_key, size)
         if initial is not None:
-            genomes = genomes.at[: len(initial)].set(initial)
-        # Built on the genomes, so that under shard_map it varies by device, as it later will.
-        parent = jnp.zeros_like(genomes[:, 0], jnp.int32) + jnp.arange(size, dtype=jnp.int32)
+            genomes = rows.join(initial, rows.take(genomes, slice(rows.count(initial), size)))
+        parent = rows.zeros(genomes) + jnp.arange(size, dtype=jnp.int32)
         extras = self.variation.extras(self.space, size)
         return State(key, Children(materialize(genomes), parent, extras))
 
-    def _vary(self, state: State) -> State:
+    def vary(self, state: State) -> State:
+        """Like `ask`, but leaves the children as genomes in `state.asked`."""
         population, record = state.evaluated()
         evaluations = record.evaluations.approximate()
         variation, uniqueness = follow_schedules((self.variation, self.uniqueness), evaluations)
         key, vary_key = random.split(state.key, 2)
         children = variation(vary_key, self.space, population, state.memory, self.offspring)
-        genomes, unrepaired = materialize(self.space.confine(children.genomes)), None
+        genomes = made_valid(variation, self.space, children.genomes, population.genomes)
+        genomes, unrepaired = materialize(genomes), None
         if uniqueness is not None:
             repair_key = random.fold_in(state.key, UNIQUENESS)
             genomes, unrepaired = uniqueness(
@@ -174,15 +181,16 @@ class GA(Pytree):
             key=key, asked=children.replace(genomes=genomes, unrepaired=unrepaired)
         )
 
-    def _costs(self, state: State, task: Task, use: int, genomes: Array) -> Array:
+    def _scores(self, state: State, task: Task, use: int, genomes: Genomes) -> Scores:
         key = random.fold_in(state.key, use)
-        return materialize(task.costs(key, state.epoch, self.space.decode(genomes)))
+        return materialize(task.scores(key, state.epoch, self.space.decode(genomes)))
 
     @jax.jit
-    def _evaluate(self, state: State, task: Task) -> State:
+    def evaluate(self, state: State, task: Task) -> State:
+        """Like `tell`, with the values that the task gives."""
         assert state.asked is not None
-        costs = self._costs(state, task, EVALUATION, state.asked.genomes)
-        return _with_clock(self.tell(state, costs)[0], task)
+        scores = self._scores(state, task, EVALUATION, state.asked.genomes)
+        return _with_clock(self.tell(state, scores.values, scores.violations)[0], task)
 
     @jax.jit
     def _admit(self, state: State, scores: Scores) -> State:
@@ -209,8 +217,8 @@ class GA(Pytree):
         def next_epoch(state: Any) -> State:
             epochs, children = jnp.divmod(state.clock.children, jnp.int32(task.every))
             state = state.replace(clock=Clock(state.epoch + epochs, children))
-            costs = self._costs(state, task, REEVALUATION, state.population.genomes)
-            population = state.population.replace(scores=Scores(costs))
+            scores = self._scores(state, task, REEVALUATION, state.population.genomes)
+            population = state.population.replace(scores=scores)
             record = state.record.restart(population)
             variation = follow_schedules(self.variation, record.evaluations.approximate())
             memory = variation.init(self.space, population)
@@ -226,7 +234,7 @@ class GA(Pytree):
         state.evaluated()
         if task.every is not None:
             state = self._keep_time(state, task)
-        state = self._evaluate(self._vary(state), task)
+        state = self.evaluate(self.vary(state), task)
         return state, self.info(state)
 
     @partial(jax.jit, static_argnames="generations")

@@ -2,12 +2,12 @@
 
 from typing import Any, Self
 
-import jax
-import jax.numpy as jnp
 from jax import Array
 
+from jaxga.base import rows
 from jaxga.base.pytree import Pytree
 from jaxga.scores import Scores
+from jaxga.spaces import Genomes
 
 
 class Children(Pytree):
@@ -20,7 +20,7 @@ class Children(Pytree):
         unrepaired: How many of them uniqueness could not move far enough; the engine sets it.
     """
 
-    genomes: Array
+    genomes: Genomes
     parent: Array
     extras: Any = None
     unrepaired: Array | None = None
@@ -35,7 +35,7 @@ class Children(Pytree):
 class Population(Pytree):
     """Evaluated members: `Children` with their `scores`."""
 
-    genomes: Array
+    genomes: Genomes
     scores: Scores
     parent: Array
     extras: Any = None
@@ -49,13 +49,8 @@ class Population(Pytree):
 
     def take(self, indices: Array) -> Self:
         """Return the members at `indices`."""
-        return take(self, indices)
+        return rows.take(self, indices)
 
     def join(self, other: Self) -> Self:
         """Return these members followed by the others."""
-        return jax.tree.map(lambda *parts: jnp.concatenate(parts), self, other)
-
-
-def take(tree: Any, indices: Array | int) -> Any:
-    """Return the same rows of every array in a pytree."""
-    return jax.tree.map(lambda leaf: leaf[indices], tree)
+        return rows.join(self, other)

@@ -1,30 +1,38 @@
 """Ready-made GAs. Each is a few lines that choose operators: copy one to make your own."""
 
+import math
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxga.base import rows
 from jaxga.ga import GA
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed
 from jaxga.scores import Scores
-from jaxga.spaces import Real, Space
+from jaxga.spaces import BinaryCoded, BitString, Genomes, Real, Space, as_space
 
 
-def default(space: Space, *, population_size: int = 100) -> GA:
-    """What `minimize` runs when it is given a space: the best of parents and children survive."""
-    if isinstance(space, Real):
-        breed = Breed(selection.Tournament(2), crossover.SBX(0.9), mutation.Polynomial())
-    else:
-        breed = Breed(selection.Tournament(2), crossover.Uniform(0.9), mutation.Flip())
-    return GA(space, population_size, population_size, breed, survival=survival.Best())
+def default(space: Any, *, population_size: int | None = None) -> GA:
+    """What `minimize` runs when it is given a space: operators that suit each part of it.
+
+    The best of parents and children survive. Where genes are discrete, no child is a clone. The
+    population is 100 on reals, and elsewhere five for each gene, from 16 to 100.
+    """
+    space = as_space(space)
+    continuous = all(isinstance(part, Real) for part in space.parts)
+    if population_size is None:
+        population_size = 100 if isinstance(space, Real) else min(max(5 * space.genes, 16), 100)
+    breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural())
+    no_clones = None if continuous else Uniqueness(0, max_moves=8)
+    return GA(space, population_size, population_size, breed, no_clones, survival.Best())
 
 
 def traditional(
-    space: Space,
+    space: Any,
     *,
     population_size: int = 100,
     tournament_size: int = 2,
@@ -40,12 +48,12 @@ def traditional(
     return GA(space, population_size, variation=breed)
 
 
-def adaptive(space: Space, *, population_size: int = 100, **settings: Any) -> GA:
+def adaptive(space: Any, *, population_size: int = 100, **settings: Any) -> GA:
     """Mc Ginley's adaptive GA: generational, with one elite. `settings` go to `jaxga.Adaptive`."""
     return GA(space, population_size, variation=Adaptive(**settings))
 
 
-def holland(space: Space, *, population_size: int = 50, lower_bound: Any = None) -> GA:
+def holland(space: Any, *, population_size: int = 50, lower_bound: Any = None) -> GA:
     """Holland's R1 as Mauldin ran it: steady state, roulette, and the worst member replaced."""
     # Half of all resets leave a bit as it was, so bits flip at 0.0001.
     breed = Breed(selection.Roulette(lower_bound), crossover.TwoPoint(1), mutation.Reset(0.0002))
@@ -53,7 +61,7 @@ def holland(space: Space, *, population_size: int = 50, lower_bound: Any = None)
 
 
 def crowding(
-    space: Space,
+    space: Any,
     *,
     population_size: int = 50,
     factor: int = 4,
@@ -66,35 +74,54 @@ def crowding(
 
 
 def uniqueness(
-    space: Space,
+    space: Any,
     *,
     population_size: int = 50,
-    distance: Any = 12,
+    distance: Any = None,
     shrink_over: Any = 5000,
     crowding_factor: int | None = None,
     lower_bound: Any = None,
 ) -> GA:
-    """R1 with Mauldin's uniqueness. On reals, give `distance` as a length in the unit cube."""
+    """R1 with Mauldin's uniqueness: by default 12 bits, or elsewhere 2% of the unit diagonal."""
     r1 = holland(space, population_size=population_size, lower_bound=lower_bound)
+    if distance is None:
+        distance = _usual_distance(r1.space)
     survive = r1.survival if crowding_factor is None else survival.Crowding(crowding_factor)
     return r1.replace(uniqueness=Uniqueness(distance, shrink_over), survival=survive)
 
 
-def random_search(space: Space, *, population_size: int = 50) -> GA:
+def random_search(space: Any, *, population_size: int = 50) -> GA:
     """A control: every child is drawn afresh, and the population holds the best so far."""
     breed = Breed(_the_best, crossover=None, mutation=_afresh)
     return GA(space, population_size, population_size, breed, survival=survival.Best())
 
 
-def hill_climbing(space: Space, *, population_size: int = 50) -> GA:
+def hill_climbing(space: Any, *, population_size: int = 50) -> GA:
     """A control: the best member makes one smallest move, and keeps it if it is no worse."""
     breed = Breed(_the_best, crossover=None, mutation=mutation.Nudge())
     return GA(space, population_size, 1, breed, survival=survival.ReplaceParent())
+
+
+def as_ga(algorithm: Any) -> GA:
+    """Return a GA as it is, and the default for a space."""
+    if isinstance(algorithm, GA):
+        return algorithm
+    if callable(algorithm):
+        raise TypeError(
+            f"algorithm must be a GA, such as presets.default(space), or a space; got {algorithm!r}"
+        )
+    return default(algorithm)
+
+
+def _usual_distance(space: Space) -> float:
+    if isinstance(space, BinaryCoded) and space.metric == "decoded":
+        space = space.real_space
+    return 12 if isinstance(space, BitString) else 0.02 * math.sqrt(space.genes)
 
 
 def _the_best(key: Array, scores: Scores, count: int) -> Array:
     return jnp.full(count, jnp.argmin(scores.order))
 
 
-def _afresh(key: Array, space: Space, genomes: Array) -> Array:
-    return space.sample(key, len(genomes))
+def _afresh(key: Array, space: Space, genomes: Genomes) -> Genomes:
+    return space.sample(key, rows.count(genomes))

@@ -103,8 +103,13 @@ def _sortable(values: Array) -> Array:
 
 
 def _typical_magnitude(values: Array, included: Array) -> Array:
-    """Return the geometric mean of the nonzero magnitudes, which a few huge ones barely move."""
+    """Return the geometric mean of the smaller nonzero magnitudes: those under that of all."""
+    logarithms = materialize(jnp.log(jnp.abs(values)))
+
+    def mean(chosen: Array) -> Array:
+        total, count = sums(jnp.where(chosen, logarithms, 0), chosen.astype(float))
+        return total / jnp.maximum(count, 1)
+
     included &= values != 0
-    logarithms = materialize(jnp.where(included, jnp.log(jnp.abs(values)), 0))
-    total, count = sums(logarithms, included.astype(float))
-    return jnp.exp(total / jnp.maximum(count, 1))
+    # With a margin, so that rounding cannot leave out every one of equal values.
+    return jnp.exp(mean(included & (logarithms <= mean(included) + 0.5)))

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
+_NOT_ARRAYS = ("history", "maximize", "error")
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Result:
@@ -29,15 +31,17 @@ class Result:
         feasible: Whether it has a value and meets the constraints.
         evaluations: How many solutions were evaluated.
         generations: How many generations followed the first population.
-        stop_reason: `"evaluations"` or `"generations"`; `"failed"` if every evaluation failed.
+        stop_reason: `"evaluations"` or `"generations"`; `"failed"` if every evaluation failed;
+            `"caller"` from `AskTell`.
         online: The mean value of all trials, failures skipped.
         offline: The mean, over the same trials, of the best value so far.
-        failed: How many evaluations gave NaN.
+        failed: How many evaluations gave NaN or raised.
         unrepaired: How many children uniqueness could not move far enough.
         population: The solutions of the last population.
         values: Their values.
         history: The course of the run.
         maximize: Whether larger values are better.
+        error: The traceback of the first `External` evaluation that raised, or `None`.
     """
 
     solution: Any
@@ -54,19 +58,32 @@ class Result:
     values: np.ndarray
     history: History
     maximize: bool
+    error: str | None = None
 
     @property
     def runs(self) -> int | None:
         """The length of the leading axis, or `None` for a single run."""
         return len(self.value) if np.ndim(self.value) else None
 
+    @property
+    def feasible_value(self) -> Any:
+        """`value`, or NaN where it is not feasible: what runs are compared by."""
+        return np.where(self.feasible, self.value, np.nan)[()]
+
+    @property
+    def best_run(self) -> "Result":
+        """The run with the best feasible value."""
+        costs = -self.feasible_value if self.maximize else self.feasible_value
+        return self if self.runs is None else self[np.argsort(costs)[0]]
+
     def __getitem__(self, index: Any) -> "Result":
         runs = np.arange(len(self))[index]
 
         def pick(array: np.ndarray) -> Any:
-            return array[runs].item() if array[runs].ndim == 0 else array[runs]
+            picked = array[runs, ...]
+            return picked.item() if picked.ndim == 0 else picked
 
-        arrays = {name: x for name, x in vars(self).items() if name not in ("history", "maximize")}
+        arrays = {name: x for name, x in vars(self).items() if name not in _NOT_ARRAYS}
         history = History({name: pick(column) for name, column in self.history.items()})
         return dataclasses.replace(self, history=history, **jax.tree.map(pick, arrays))
 
@@ -117,9 +134,8 @@ class Result:
             title, best, rows = f"Result ({goal})", self, {"value": f"{self.value:.6g}"}
         else:
             title = f"Result of {self.runs} run{'s' * (self.runs != 1)} ({goal})"
-            costs = -self.value if self.maximize else self.value
-            best = self[np.argsort(costs)[0]]
-            low, median, high = quantiles(self.value, (0.25, 0.5, 0.75), self.maximize)
+            best = self.best_run
+            low, median, high = quantiles(self.feasible_value, (0.25, 0.5, 0.75), self.maximize)
             rows = {
                 "value": f"median {median:.4g}, quartiles {low:.4g} to {high:.4g}",
                 "best run": f"{best.value:.6g}",
@@ -128,8 +144,10 @@ class Result:
             rows["solution"] = str(best.solution)
         rows["evaluations"] = f"{best.evaluations:,} in {best.generations:,} generations"
         rows["stopped by"] = ", ".join(np.unique(self.stop_reason))
+        if not np.all(self.feasible):
+            rows["infeasible"] = f"{np.sum(~np.asarray(self.feasible))} of {self.runs or 1} runs"
         if np.any(self.failed):
-            rows["failed"] = f"{np.sum(self.failed):,} evaluations gave NaN"
+            rows["failed"] = f"{np.sum(self.failed):,} evaluations gave NaN or raised"
         if np.any(self.unrepaired):
             rows["unrepaired"] = f"{np.sum(self.unrepaired):,} children stayed too near another"
         return title, rows

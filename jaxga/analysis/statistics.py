@@ -16,8 +16,8 @@ def summary(results: Mapping[Any, Result]) -> pd.DataFrame:
     """Return a row for each algorithm, describing its runs' final values."""
     rows = []
     for name, result in results.items():
-        low, median, high = quantiles(result.value, (0.25, 0.5, 0.75), result.maximize)
-        ci_low, ci_high = _median_interval(finite(result.value, result.maximize))
+        low, median, high = quantiles(result.feasible_value, (0.25, 0.5, 0.75), result.maximize)
+        ci_low, ci_high = _median_interval(finite(result.feasible_value, result.maximize))
         rows.append(
             {
                 "algorithm": name,
@@ -27,7 +27,7 @@ def summary(results: Mapping[Any, Result]) -> pd.DataFrame:
                 "ci_low": ci_low,
                 "ci_high": ci_high,
                 "evaluations": result.evaluations.max(),
-                "failed_runs": np.sum(result.stop_reason == "failed"),
+                "failed_runs": np.sum(~result.feasible),
             }
         )
     return pd.DataFrame(rows)
@@ -36,7 +36,7 @@ def summary(results: Mapping[Any, Result]) -> pd.DataFrame:
 def paired_tests(results: Mapping[Any, Result]) -> pd.DataFrame:
     """Return a row for each pair of algorithms, comparing run i of one with run i of the other."""
     costs = {
-        name: finite(result.value, result.maximize) * (-1 if result.maximize else 1)
+        name: finite(result.feasible_value, result.maximize) * (-1 if result.maximize else 1)
         for name, result in results.items()
     }
     rows = [

@@ -29,7 +29,7 @@ class Study(Mapping[Any, Result]):
     def summary(self) -> "DataFrame":
         """Return each algorithm's median final value, quartiles and 95% bootstrap interval.
 
-        A run in which every evaluation failed counts as the worst.
+        A run that found nothing feasible counts as the worst, and among `failed_runs`.
         """
         from jaxga.analysis import statistics
 

@@ -59,7 +59,7 @@ def words(key: Array, shape: tuple[int, ...]) -> Array:
     return materialize(first ^ second).reshape(shape)
 
 
-def hits(key: Array, shape: tuple[int, int], rate: ArrayLike) -> tuple[Array, Array]:
+def hits(key: Array, shape: tuple[int, ...], rate: ArrayLike) -> tuple[Array, Array]:
     """Return a mask that is true with chance `rate`, and a word with 31 random bits for each hit.
 
     `rate` is one number, or one for each row.
@@ -101,6 +101,21 @@ def below(words: Array, limit: ArrayLike) -> Array:
     return lax.rem(words, jnp.broadcast_to(jnp.uint32(limit), words.shape)).astype(jnp.int32)
 
 
+def two_below(first: Array, second: Array, limit: int) -> tuple[Array, Array]:
+    """Turn two words into two integers on [0, limit), different unless there is only one."""
+    one = below(first, limit)
+    return one, (one + 1 + below(second, max(limit - 1, 1))) % limit
+
+
+def integers(key: Array, shape: tuple[int, ...], limit: Array) -> Array:
+    """Return integers uniform on [0, limit). `below` is cheaper, but biased by limit / 2**32."""
+    # The whole part of the limit times a 64-bit fraction.
+    drawn, limit = words(key, (*shape, 2)), limit.astype(jnp.uint32)
+    upper, lower = drawn[..., 0], drawn[..., 1]
+    carry = upper * limit + _high_word(lower, limit) < upper * limit
+    return (_high_word(upper, limit) + carry.astype(jnp.uint32)).astype(jnp.int32)
+
+
 def uniform(words: Array) -> Array:
     """Turn words into floats that are uniform on (0, 1), symmetric about one half."""
     return ((words >> 8) | np.uint32(1)).astype(jnp.int32).astype(float) * 2.0**-24
@@ -109,6 +124,13 @@ def uniform(words: Array) -> Array:
 def normal(words: Array) -> Array:
     """Turn words into standard normal floats."""
     return math.sqrt(2) * lax.erf_inv(2 * uniform(words) - 1)
+
+
+def _high_word(first: Array, second: Array) -> Array:
+    """Return the upper half of the 64-bit product of two words."""
+    (a, b), (c, d) = ((word >> 16, word & 0xFFFF) for word in (first, second))
+    middle = a * d + (b * d >> 16)
+    return a * c + (middle >> 16) + ((middle & 0xFFFF) + b * c >> 16)
 
 
 def _wrap(data: ArrayLike) -> Array:

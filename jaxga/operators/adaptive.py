@@ -6,16 +6,16 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxga import diversity
-from jaxga.base import checks, random
+from jaxga.base import checks, random, rows
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import Pytree, static
 from jaxga.diversity import Form
 from jaxga.operators.crossover import Uniform
 from jaxga.operators.mutation import Reset
-from jaxga.operators.operator import RatedOperator, checked_genomes, in_role
+from jaxga.operators.operator import RatedOperator, in_role, produce
 from jaxga.operators.selection import tournament_winners
 from jaxga.operators.variation import Variation
-from jaxga.population import Children, Population, take
+from jaxga.population import Children, Population
 from jaxga.spaces import Space
 
 # The raw PD and WPD that count as 100%.
@@ -135,19 +135,21 @@ class Adaptive(Variation):
             words[:4].reshape(2, -1), population.scores, memory.tournament_size
         )
         parent, mate = materialize(winners).reshape(2, count)
-        first, second = materialize([take(population.genomes, rows) for rows in (parent, mate)])
+        first, second = materialize([rows.take(population.genomes, who) for who in (parent, mate)])
 
         crossed = random.chance(words[4], memory.crossover_rate)
         always = self.crossover
         if isinstance(always, RatedOperator):
             always = always.at_rate(1.0)
-        mixed = checked_genomes("crossover", always(cross_key, space, first, second), first)
-        genomes = jnp.where(crossed[:, None], mixed, first)
+        mixed = produce("crossover", always, cross_key, space, first, second)
+        genomes = rows.where(crossed, mixed, first)
         mutation = self.mutation.at_rate(
             materialize(jnp.where(crossed, 0, memory.mutation_rates[parent]))
         )
         return Children(
-            mutation(mutate_key, space, genomes), parent, take(population.extras, parent)
+            produce("mutation", mutation, mutate_key, space, genomes),
+            parent,
+            rows.take(population.extras, parent),
         )
 
 

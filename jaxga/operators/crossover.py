@@ -3,16 +3,18 @@
 `rate` is the chance that a child is crossed. Any other child is a copy of its first parent.
 """
 
+from abc import ABC, abstractmethod
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.base import masks, random
+from jaxga.base import masks, random, rows
 from jaxga.base.arithmetic import elementwise, power
 from jaxga.base.fusion import materialize
 from jaxga.operators.operator import RatedOperator
-from jaxga.spaces import Real, Space
+from jaxga.spaces import Genomes, Permutation, Real, Space
 
 
 class Crossover(RatedOperator):
@@ -31,68 +33,102 @@ class Crossover(RatedOperator):
         return crossed[:, None], words[count:].reshape(count, width)
 
 
-class Uniform(Crossover):
+class MaskCrossover(Crossover, ABC):
+    """Takes some genes from the second parent. In a permutation, they take its order."""
+
+    def __call__(self, key: Array, space: Space, first: Genomes, second: Genomes) -> Genomes:
+        crossed, words = self._draw(key, rows.count(first), self.words_needed(space.genes))
+        mask = jnp.where(crossed, self.mask(words, space.genes), 0)
+        return space.mix(materialize(mask), first, second)
+
+    @abstractmethod
+    def words_needed(self, genes: int) -> int:
+        """Return how many random words one mask takes."""
+
+    @abstractmethod
+    def mask(self, words: Array, genes: int) -> Array:
+        """Return the packed masks of the genes to take from the second parent."""
+
+
+class Uniform(MaskCrossover):
     """Each gene comes from either parent with equal chance."""
 
-    def __call__(self, key: Array, space: Space, first: Array, second: Array) -> Array:
-        crossed, mask = self._draw(key, len(first), masks.word_count(space.genes))
-        return _mix(space, crossed, mask, first, second)
+    def words_needed(self, genes: int) -> int:
+        return masks.word_count(genes)
+
+    def mask(self, words: Array, genes: int) -> Array:
+        return words
 
 
-class OnePoint(Crossover):
+class OnePoint(MaskCrossover):
     """The genes after a random cut between two genes come from the second parent."""
 
-    def __call__(self, key: Array, space: Space, first: Array, second: Array) -> Array:
-        crossed, words = self._draw(key, len(first), 1)
-        cut = 1 + random.below(words[:, 0], max(space.genes - 1, 1))
-        return _mix(space, crossed, ~masks.before(cut, space.genes), first, second)
+    def words_needed(self, genes: int) -> int:
+        return 1
+
+    def mask(self, words: Array, genes: int) -> Array:
+        return ~masks.before(1 + random.below(words[:, 0], max(genes - 1, 1)), genes)
 
 
-class TwoPoint(Crossover):
+class TwoPoint(MaskCrossover):
     """The genes between two different cuts come from the second parent.
 
     The genome is a ring, as in De Jong's study: a cut may follow any gene, the last included.
     """
 
-    def __call__(self, key: Array, space: Space, first: Array, second: Array) -> Array:
-        crossed, words = self._draw(key, len(first), 2)
-        genes = space.genes
-        one = random.below(words[:, 0], genes)
-        other = (one + 1 + random.below(words[:, 1], max(genes - 1, 1))) % genes
-        mask = masks.before(one + 1, genes) ^ masks.before(other + 1, genes)
-        return _mix(space, crossed, mask, first, second)
+    def words_needed(self, genes: int) -> int:
+        return 2
+
+    def mask(self, words: Array, genes: int) -> Array:
+        one, other = random.two_below(words[:, 0], words[:, 1], genes)
+        return masks.before(one + 1, genes) ^ masks.before(other + 1, genes)
 
 
-class Blend(Crossover):
+class PartCrossover(Crossover, ABC):
+    """Crosses each part of a space by itself. A child is crossed in all its parts or in none."""
+
+    def __call__(self, key: Array, space: Space, first: Genomes, second: Genomes) -> Genomes:
+        if len(space.parts) == 1:
+            return space.map_parts(self.cross, key, first, second)
+        choice_key, key = random.split(key, 2)
+        crossed, _ = self._draw(choice_key, rows.count(first), 0)
+        return space.map_parts(self.at_rate(crossed[:, 0].astype(float)).cross, key, first, second)
+
+    @abstractmethod
+    def cross(self, key: Array, space: Any, first: Array, second: Array) -> Array:
+        """Cross one part of a space."""
+
+
+class Blend(PartCrossover):
     """BLX-alpha: each gene is uniform on its parents' interval, widened by `alpha` at each end."""
 
-    suits = Real
+    suits = (Real,)
     alpha: Any = 0.5
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settle_setting("alpha")
 
-    def __call__(self, key: Array, space: Real, first: Array, second: Array) -> Array:
+    def cross(self, key: Array, space: Real, first: Array, second: Array) -> Array:
         crossed, words = self._draw(key, len(first), space.genes)
         position = random.uniform(words) * (1 + 2 * self.alpha) - self.alpha
         return jnp.where(crossed, space.confine(first + position * (second - first)), first)
 
 
-class SBX(Crossover):
+class SBX(PartCrossover):
     """Deb's simulated binary crossover, in its bounded form. A larger `eta` stays nearer a parent.
 
     Each gene is crossed with chance one half, and then lands by either parent with equal chance.
     """
 
-    suits = Real
+    suits = (Real,)
     eta: Any = 15.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settle_setting("eta")
 
-    def __call__(self, key: Array, space: Real, first: Array, second: Array) -> Array:
+    def cross(self, key: Array, space: Real, first: Array, second: Array) -> Array:
         crossed, words = self._draw(key, len(first), space.genes)
         children = elementwise(self._child, words, first, second, *space.limits)
         return jnp.where(crossed, space.confine(children), first)
@@ -108,5 +144,44 @@ class SBX(Crossover):
         return jnp.where(changed, middle + jnp.where(upward, reach, -reach) * stretch, first)
 
 
-def _mix(space: Space, crossed: Array, mask: Array, first: Array, second: Array) -> Array:
-    return space.mix(materialize(jnp.where(crossed, mask, 0)), first, second)
+class Order(PartCrossover):
+    """Davis's order crossover (OX): a stretch of the first parent, then the second's order.
+
+    The stretch stays in place, and may wrap around. The other genes follow it as they do in the
+    second parent, read from the stretch's end. In a tour, that is from its last city.
+    """
+
+    suits = (Permutation,)
+
+    def cross(self, key: Array, space: Permutation, first: Array, second: Array) -> Array:
+        crossed, words = self._draw(key, len(first), 2)
+        start, stop = random.two_below(words[:, 0], words[:, 1], space.n)
+        # Turned so that the stretch comes last.
+        head = _rotate(first, stop)
+        from_here = jnp.argmax(second == head[:, -1:], axis=1) if space.cyclic else stop
+        mask = masks.before((start - stop) % space.n, space.n)
+        children = space.mix(mask, head, _rotate(second, from_here.astype(jnp.int32)))
+        return jnp.where(crossed, _rotate(children, space.n - stop), first)
+
+
+class Natural(PartCrossover):
+    """Gives each part of a space the crossover that suits its kind."""
+
+    def cross(self, key: Array, space: Space, first: Array, second: Array) -> Array:
+        match space:
+            case Real():
+                operator: Any = SBX()
+            case Permutation(cyclic=True):
+                operator = Order()
+            case _:
+                operator = Uniform()
+        return operator.at_rate(self.rate)(key, space, first, second)
+
+
+def _rotate(genomes: Array, starts: Array) -> Array:
+    """Return each row, read around from its own start."""
+    doubled = materialize(jnp.concatenate([genomes, genomes], axis=1))
+    size = genomes.shape[1]
+    return materialize(
+        jax.vmap(lambda row, start: jax.lax.dynamic_slice(row, (start,), (size,)))(doubled, starts)
+    )

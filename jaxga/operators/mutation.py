@@ -3,6 +3,8 @@
 `rate` is the chance for each gene. `None` stands for one gene in each child, on average.
 """
 
+from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,11 +13,11 @@ from jax import Array
 from jaxga.base import random
 from jaxga.base.arithmetic import elementwise, power
 from jaxga.operators.operator import Operator, RatedOperator
-from jaxga.spaces import BitString, Real, Space
+from jaxga.spaces import BitString, Choice, Genomes, Integer, Permutation, Real, Space, permutation
 
 
-class Mutation(RatedOperator):
-    """Base class of the mutation operators."""
+class Mutation(RatedOperator, ABC):
+    """Base class of the mutation operators that have a rate."""
 
     role = "mutation"
 
@@ -23,8 +25,13 @@ class Mutation(RatedOperator):
         if self.rate is not None:
             self._settle_setting("rate", 0, 1)
 
-    def _rate_on(self, space: Space) -> Any:
-        return 1 / space.genes if self.rate is None else self.rate
+    def __call__(self, key: Array, space: Space, genomes: Genomes) -> Genomes:
+        rate = 1 / space.genes if self.rate is None else self.rate
+        return space.map_parts(partial(self.mutate, rate=rate), key, genomes)
+
+    @abstractmethod
+    def mutate(self, key: Array, space: Any, genomes: Array, rate: Any) -> Array:
+        """Mutate one part of a space, at one rate or at a rate for each row."""
 
 
 class Reset(Mutation):
@@ -32,37 +39,24 @@ class Reset(Mutation):
 
     rate: Any = None
 
-    def __call__(self, key: Array, space: Space, genomes: Array) -> Array:
-        return space.resample(key, genomes, self._rate_on(space))
+    def mutate(self, key: Array, space: Space, genomes: Array, rate: Any) -> Array:
+        return space.resample(key, genomes, rate)
 
 
 class Flip(Mutation):
-    """A mutated bit is inverted."""
+    """A mutated bit is inverted, and a mutated choice becomes one of the other options."""
 
-    suits = BitString
+    suits = (BitString, Choice)
     rate: Any = None
 
-    def __call__(self, key: Array, space: BitString, genomes: Array) -> Array:
-        return space.flip(key, genomes, self._rate_on(space))
-
-
-class Nudge(Operator):
-    """Every child makes one smallest move: one flipped bit, or on reals a step of about `reach`."""
-
-    role = "mutation"
-    reach: Any = 0.01
-
-    def __post_init__(self) -> None:
-        self._settle_setting("reach")
-
-    def __call__(self, key: Array, space: Space, genomes: Array) -> Array:
-        return space.nudge(key, genomes, self.reach)
+    def mutate(self, key: Array, space: BitString | Choice, genomes: Array, rate: Any) -> Array:
+        return space.flip(key, genomes, rate)
 
 
 class Gaussian(Mutation):
     """Adds normal noise whose standard deviation is `sigma` times the gene's range, then clips."""
 
-    suits = Real
+    suits = (Real,)
     sigma: Any = 0.1
     rate: Any = None
 
@@ -70,8 +64,8 @@ class Gaussian(Mutation):
         super().__post_init__()
         self._settle_setting("sigma")
 
-    def __call__(self, key: Array, space: Real, genomes: Array) -> Array:
-        hit, words = random.hits(key, (len(genomes), space.genes), self._rate_on(space))
+    def mutate(self, key: Array, space: Real, genomes: Array, rate: Any) -> Array:
+        hit, words = random.hits(key, genomes.shape, rate)
         moved = genomes + self.sigma * space.width * elementwise(random.normal, words)
         return jnp.where(hit, space.confine(moved), genomes)
 
@@ -79,7 +73,7 @@ class Gaussian(Mutation):
 class Polynomial(Mutation):
     """Deb's polynomial mutation, in its bounded form. A larger `eta` makes smaller moves."""
 
-    suits = Real
+    suits = (Real,)
     eta: Any = 20.0
     rate: Any = None
 
@@ -87,8 +81,8 @@ class Polynomial(Mutation):
         super().__post_init__()
         self._settle_setting("eta")
 
-    def __call__(self, key: Array, space: Real, genomes: Array) -> Array:
-        hit, words = random.hits(key, (len(genomes), space.genes), self._rate_on(space))
+    def mutate(self, key: Array, space: Real, genomes: Array, rate: Any) -> Array:
+        hit, words = random.hits(key, genomes.shape, rate)
         place = (genomes - space.limits[0]) / space.width
         moved = genomes + space.width * elementwise(self._move, words, place)
         return jnp.where(hit, space.confine(moved), genomes)
@@ -100,3 +94,91 @@ class Polynomial(Mutation):
         exponent = self.eta + 1
         move = 1 - power(1 - depth + depth * power(behind, exponent), 1 / exponent)
         return jnp.where(upward, move, -move)
+
+
+class Creep(Mutation):
+    """Steps an integer up or down by a log-uniform length, from 1 to its whole range.
+
+    A step that would leave the bounds is not taken.
+    """
+
+    suits = (Integer,)
+    rate: Any = None
+
+    def mutate(self, key: Array, space: Integer, genomes: Array, rate: Any) -> Array:
+        hit, words = random.hits(key, genomes.shape, rate)
+        lengths = elementwise(power, space.width + 1, random.uniform(words)).astype(jnp.int32)
+        return space.move(genomes, jnp.where(hit, jnp.where(words & 2 == 2, lengths, -lengths), 0))
+
+
+class Rearrangement(Mutation):
+    """Base class of the moves on permutations. A child makes `rate` times n of them, on average."""
+
+    suits = (Permutation,)
+    rate: Any = None
+
+    def mutate(self, key: Array, space: Permutation, genomes: Array, rate: Any) -> Array:
+        return space.rearrange(self.move, key, genomes, rate)
+
+    @staticmethod
+    @abstractmethod
+    def move(place: Array, one: Array, other: Array, word: Array) -> Array:
+        """Return the place that each gene comes from."""
+
+
+class Inversion(Rearrangement):
+    """Reverses a stretch: the 2-opt move of tours."""
+
+    move = staticmethod(permutation.inversion)
+
+
+class Swap(Rearrangement):
+    """Exchanges two genes."""
+
+    move = staticmethod(permutation.swap)
+
+
+class Insertion(Rearrangement):
+    """Takes a gene out and puts it in elsewhere."""
+
+    move = staticmethod(permutation.insertion)
+
+
+class Natural(Mutation):
+    """Gives each part of a space the mutation that suits its kind."""
+
+    rate: Any = None
+
+    def mutate(self, key: Array, space: Space, genomes: Array, rate: Any) -> Array:
+        match space:
+            case Real():
+                return Polynomial().mutate(key, space, genomes, rate)
+            case Integer():
+                return Creep().mutate(key, space, genomes, rate)
+            case BitString() | Choice():
+                return space.flip(key, genomes, rate)
+            case Permutation():
+                return space.rearrange(partial(_any_move, space.cyclic), key, genomes, rate)
+        return space.resample(key, genomes, rate)
+
+
+class Nudge(Operator):
+    """Every child makes one smallest move: one flipped bit, or on reals a step of about `reach`."""
+
+    role = "mutation"
+    reach: Any = 0.01
+
+    def __post_init__(self) -> None:
+        self._settle_setting("reach")
+
+    def __call__(self, key: Array, space: Space, genomes: Genomes) -> Genomes:
+        return space.nudge(key, genomes, self.reach)
+
+
+def _any_move(cyclic: bool, place: Array, one: Array, other: Array, word: Array) -> Array:
+    # A swap breaks four edges of a tour, so there its turns go to inversion, which breaks two.
+    kinds = [permutation.inversion, permutation.insertion]
+    kinds.append(permutation.inversion if cyclic else permutation.swap)
+    kind = random.below(word, len(kinds))
+    first, second, third = (move(place, one, other, word) for move in kinds)
+    return jnp.where(kind == 0, first, jnp.where(kind == 1, second, third))

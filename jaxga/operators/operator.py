@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
 from jaxga.base import checks
+from jaxga.base.functions import as_pytree
 from jaxga.base.pytree import Pytree, static
-from jaxga.spaces import Space
+from jaxga.spaces import Genomes, Space
 
 Tree = TypeVar("Tree")
 
@@ -22,15 +22,17 @@ class Operator(Pytree):
     """One role of a GA, with its settings. A plain function can fill any role too."""
 
     role: ClassVar[str]
-    suits: ClassVar[type] = Space
+    suits: ClassVar[tuple[type, ...]] = (Space,)
 
     def check(self, space: Space, population_size: int, offspring: int) -> None:
         """Raise if this operator, or one that it holds, cannot work in such a GA."""
-        if not isinstance(space, self.suits):
-            raise TypeError(
-                f"{type(self).__name__} {self.role} needs a {self.suits.__name__} space; "
-                f"got {type(space).__name__}"
-            )
+        for kind in space.parts:
+            if not isinstance(kind, self.suits):
+                raise TypeError(
+                    f"{type(self).__name__} {self.role} needs a "
+                    f"{' or '.join(suited.__name__ for suited in self.suits)} space; "
+                    f"got {type(kind).__name__}"
+                )
         for part in vars(self).values():
             if isinstance(part, Operator):
                 part.check(space, population_size, offspring)
@@ -42,7 +44,11 @@ class Operator(Pytree):
             return
         if callable(value):
             checks.number(f"{label}, at the start of its schedule,", value(0), low, high)
-            self._settle(**{name: Schedule(value, low, high)})
+            try:
+                jax.eval_shape(value, 0.0)
+            except jax.errors.JAXTypeError as error:
+                raise TypeError(f"{label} is a schedule that JAX cannot trace") from error
+            self._settle(**{name: Schedule(as_pytree(value), low, high)})
         else:
             self._settle(**{name: checks.number(label, value, low, high)})
 
@@ -65,7 +71,7 @@ class RatedOperator(Operator):
 class Schedule(Pytree):
     """A setting that is a function of the evaluation count, held within its allowed range."""
 
-    function: Callable[[Array], ArrayLike] = static()
+    function: Callable[[Array], ArrayLike]
     low: float = static()
     high: float = static()
 
@@ -91,7 +97,7 @@ def in_role(role: str, operator: Any) -> Any:
         return operator
     if not callable(operator):
         raise TypeError(f"{role} must be a {role} operator or a function; got {operator!r}")
-    return operator if isinstance(operator, Partial) else Partial(operator)
+    return as_pytree(operator)
 
 
 def checked_indices(role: str, indices: Any, count: int) -> Array:
@@ -105,10 +111,22 @@ def checked_indices(role: str, indices: Any, count: int) -> Array:
     return indices.astype(jnp.int32)
 
 
-def checked_genomes(role: str, genomes: Any, like: Array) -> Array:
-    """Return what a crossover or mutation gave, if it has the shape of what went in."""
-    if jnp.shape(genomes) != like.shape:
-        raise ValueError(
-            f"{role} must return genomes of shape {like.shape}; got {jnp.shape(genomes)}"
-        )
-    return jnp.asarray(genomes, like.dtype)
+def produce(role: str, operator: Any, key: Array, space: Space, *parents: Genomes) -> Genomes:
+    """Return the children of a crossover or mutation, if they have the shape of their parents."""
+    children = operator(key, space, *parents)
+    expected, shapes = (jax.tree.map(jnp.shape, genomes) for genomes in (parents[0], children))
+    if shapes != expected:
+        raise ValueError(f"{role} must return genomes of shape {expected}; got {shapes}")
+    return made_valid(operator, space, children, parents[0])
+
+
+def made_valid(operator: Any, space: Space, genomes: Genomes, like: Genomes) -> Genomes:
+    """Return an operator's genomes inside the space. Ours stay there, and skip the cost."""
+    if type(operator).__module__.startswith("jaxga."):
+        return genomes
+
+    def retyped(given: Any, model: Array) -> Array:
+        rounds = jnp.issubdtype(model.dtype, jnp.integer)
+        return jnp.asarray(jnp.round(given) if rounds else given, model.dtype)
+
+    return space.confine(jax.tree.map(retyped, genomes, like))

@@ -73,9 +73,7 @@ class Rank(Selection):
     def __call__(self, key: Array, scores: Scores, count: int) -> Array:
         # A duel of two different members is linear ranking at pressure 2, and needs no sort.
         first, offset, duel = random.words(key, (3, count))
-        size = len(scores)
-        member = random.below(first, size)
-        rival = (member + 1 + random.below(offset, max(size - 1, 1))) % size
+        member, rival = random.two_below(first, offset, len(scores))
         rival = jnp.where(random.chance(duel, self.pressure - 1), rival, member)
         return _best_of(jnp.stack([member, rival]), scores)
 

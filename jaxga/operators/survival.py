@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.base import checks, random, ranking
+from jaxga.base import checks, random, ranking, rows
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import static
 from jaxga.operators.operator import Operator
@@ -80,7 +80,9 @@ class Crowding(Survival):
         words = random.words(key, (self.worst_of, self.factor, len(children)))
         drawn = materialize(random.below(words, len(parents)))
         candidates = materialize(ranking.least(drawn, ~materialize(parents.scores.order)[drawn]))
-        distances = space.distance(parents.genomes[candidates], children.genomes[None])
+        distances = space.distance(
+            rows.take(parents.genomes, candidates), rows.take(children.genomes, None)
+        )
         return _best_claims(len(parents), ranking.least(candidates, distances), children)
 
 

@@ -1,15 +1,17 @@
 """Mauldin's uniqueness: children are moved away from all others before they are evaluated."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxga.base import checks, random
+from jaxga.base import checks, random, rows
 from jaxga.base.pytree import static
 from jaxga.operators.operator import Operator
-from jaxga.spaces import BitString, Space
+from jaxga.spaces import BitString, Genomes, Space
 
 # A block costs what its slowest child costs. That wastes a CPU's time, and fills an accelerator.
 _ACCELERATOR_BLOCK = 256
@@ -31,7 +33,7 @@ class Uniqueness(Operator):
     """
 
     role = "uniqueness"
-    distance: Any = 1.0
+    distance: Any = 0.0
     shrink_over: Any = None
     lost_alleles: bool = static(default=False)
     max_moves: Any = None
@@ -56,89 +58,86 @@ class Uniqueness(Operator):
         return self.distance * jnp.maximum(self.shrink_over - evaluations, 0) / self.shrink_over
 
     def __call__(
-        self, key: Array, space: Space, members: Array, children: Array, evaluations: Array
-    ) -> tuple[Array, Array]:
+        self, key: Array, space: Space, members: Genomes, children: Genomes, evaluations: Array
+    ) -> tuple[Genomes, Array]:
         """Return the children's genomes after repair, and how many are still too near."""
-        required = self.required(evaluations)
-        if len(children) == 1:
-            return self._repair_block(
-                key, space, required, members, members, len(members), children
-            )
-        repair = partial(self._repair, key, space, required, members, children)
-        block = min(len(children), _ACCELERATOR_BLOCK)
-        return lax.platform_dependent(cpu=partial(repair, 1), default=partial(repair, block))
-
-    def _repair(
-        self, key: Array, space: Space, required: Array, members: Array, children: Array, size: int
-    ) -> tuple[Array, Array]:
-        """Repair the children a block at a time, each against the members and earlier blocks."""
-        blocks = -(-len(children) // size)
-        end = len(members) + len(children)
-
-        def next_block(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-            pool, unrepaired = carry
-            start = len(members) + index * size
-            block = lax.dynamic_slice_in_dim(pool, start, size)
-            block, failures = self._repair_block(
-                random.fold_in(key, index),
-                space,
-                required,
-                members,
-                pool,
-                start,
-                block,
-                end - start,
-            )
-            return lax.dynamic_update_slice_in_dim(pool, block, start, 0), unrepaired + failures
-
-        pool = jnp.concatenate([members, children, children[: blocks * size - len(children)]])
-        none = jnp.zeros_like(children[0, 0], jnp.int32)
-        pool, unrepaired = lax.fori_loop(0, blocks, next_block, (pool, none))
-        return pool[len(members) : end], unrepaired
-
-    def _repair_block(
-        self,
-        key: Array,
-        space: Space,
-        required: Array,
-        members: Array,
-        pool: Array,
-        fixed: Array | int,
-        block: Array,
-        count: Array | int = 1,
-    ) -> tuple[Array, Array]:
-        """Move the first `count` of `block` clear of each other and the first `fixed` of `pool`."""
-        row = jnp.arange(len(block))
-
-        def near(genomes: Array, others: Array) -> Array:
-            distances = space.distance(genomes[:, None], others[None])
-            return (distances < required) | (distances == 0)
-
-        def still_near(genomes: Array, moving: Array) -> Array:
-            blocked = (near(genomes, pool) & (jnp.arange(len(pool)) < fixed)).any(axis=1)
-            if len(block) > 1:
-                # A child yields to the siblings before it, and to those that have come to rest.
-                yields = ((row < row[:, None]) | ~moving) & (row < count)
-                blocked |= (near(genomes, genomes) & yields).any(axis=1)
-            return moving & blocked
-
-        def move(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            moves, genomes, moving = carry
-            moved = self._move(random.fold_in(key, moves), space, genomes, members, required)
-            genomes = jnp.where(moving[:, None], moved, genomes)
-            return moves + 1, genomes, still_near(genomes, moving)
-
-        limit = self.max_moves
+        required, limit = self.required(evaluations), self.max_moves
         if limit is None:
             limit = jnp.maximum(64, 4 * jnp.minimum(required, space.genes))
+        repair = _Repair(space, members, required, limit, self.lost_alleles)
+        count = rows.count(children)
+        if count == 1:
+            return repair.block(key, children, 1, space.locate(members), rows.count(members))
+        in_blocks = partial(repair.in_blocks, key, children)
+        block = min(count, _ACCELERATOR_BLOCK)
+        return lax.platform_dependent(cpu=partial(in_blocks, 1), default=partial(in_blocks, block))
+
+
+@dataclass(frozen=True)
+class _Repair:
+    """One generation's repair: children get `limit` moves to be `required` from `members`."""
+
+    space: Any
+    members: Genomes
+    required: Array
+    limit: Any
+    lost_alleles: bool
+
+    def in_blocks(self, key: Array, children: Genomes, size: int) -> tuple[Genomes, Array]:
+        """Repair the children a block at a time, each against the members and earlier blocks."""
+        count, offset = rows.count(children), rows.count(self.members)
+
+        def next_block(index: Array, carry: tuple[Any, Any, Array]) -> tuple[Any, Any, Array]:
+            children, pool, unrepaired = carry
+            start = index * size
+            block = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, start, size), children)
+            block_key = random.fold_in(key, index)
+            block, failures = self.block(block_key, block, count - start, pool, offset + start)
+            pool = _put(pool, self.space.locate(block), offset + start)
+            return _put(children, block, start), pool, unrepaired + failures
+
+        padded = rows.join(children, rows.take(children, slice(-count % size)))
+        start = padded, self.space.locate(rows.join(self.members, padded)), rows.zeros(children)[0]
+        padded, _, unrepaired = lax.fori_loop(0, -(-count // size), next_block, start)
+        return rows.take(padded, slice(count)), unrepaired
+
+    def block(
+        self, key: Array, block: Genomes, count: Any, pool: Any, fixed: Any
+    ) -> tuple[Genomes, Array]:
+        """Move the first `count` of `block` clear of each other and the first `fixed` of `pool`."""
+        row = jnp.arange(rows.count(block))
+
+        def still_near(genomes: Genomes, moving: Array) -> Array:
+            located = self.space.locate(genomes)
+            blocked = (self._near(located, pool) & (jnp.arange(rows.count(pool)) < fixed)).any(1)
+            if len(row) > 1:
+                # A child yields to the siblings before it, and to those that have come to rest.
+                yields = ((row < row[:, None]) | ~moving) & (row < count)
+                blocked |= (self._near(located, located) & yields).any(axis=1)
+            return moving & blocked
+
+        def move(carry: tuple[Array, Genomes, Array]) -> tuple[Array, Genomes, Array]:
+            moves, genomes, moving = carry
+            genomes = rows.where(moving, self._moved(random.fold_in(key, moves), genomes), genomes)
+            return moves + 1, genomes, still_near(genomes, moving)
+
         _, block, moving = lax.while_loop(
-            lambda carry: carry[2].any() & (carry[0].astype(float) < limit),
+            lambda carry: carry[2].any() & (carry[0].astype(float) < self.limit),
             move,
             (jnp.int32(0), block, still_near(block, row < count)),
         )
         return block, moving.sum(dtype=jnp.int32)
 
-    def _move(self, key: Array, space: Any, genomes: Array, members: Array, reach: Array) -> Array:
+    def _near(self, located: Any, others: Any) -> Array:
+        column = rows.take(located, (slice(None), None))
+        distances = self.space.separation(column, rows.take(others, None))
+        return (distances < self.required) | (distances == 0)
+
+    def _moved(self, key: Array, genomes: Genomes) -> Genomes:
         if self.lost_alleles:
-            return space.restore_allele(key, genomes, members)
-        return space.nudge(key, genomes, reach)
+            return self.space.restore_allele(key, genomes, self.members)
+        return self.space.nudge(key, genomes, self.required)
+
+
+def _put(batch: Any, block: Any, start: Array) -> Any:
+    return jax.tree.map(lambda a, b: lax.dynamic_update_slice_in_dim(a, b, start, 0), batch, block)

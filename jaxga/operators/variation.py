@@ -5,13 +5,13 @@ from typing import Any
 
 from jax import Array
 
-from jaxga.base import random
+from jaxga.base import random, rows
 from jaxga.base.fusion import materialize
 from jaxga.operators.crossover import Uniform
 from jaxga.operators.mutation import Reset
-from jaxga.operators.operator import Operator, checked_genomes, checked_indices, in_role
+from jaxga.operators.operator import Operator, checked_indices, in_role, produce
 from jaxga.operators.selection import Tournament
-from jaxga.population import Children, Population, take
+from jaxga.population import Children, Population
 from jaxga.spaces import Space
 
 
@@ -72,12 +72,10 @@ class Breed(Variation):
         chosen = self.selection(select_key, population.scores, needed)
         chosen = materialize(checked_indices("selection", chosen, needed))
         parent = chosen[:count]
-        genomes = materialize(take(population.genomes, parent))
+        genomes = materialize(rows.take(population.genomes, parent))
         if self.crossover is not None:
-            mates = materialize(take(population.genomes, chosen[count:]))
-            crossed = self.crossover(cross_key, space, genomes, mates)
-            genomes = checked_genomes("crossover", crossed, genomes)
+            mates = materialize(rows.take(population.genomes, chosen[count:]))
+            genomes = produce("crossover", self.crossover, cross_key, space, genomes, mates)
         if self.mutation is not None:
-            mutated = self.mutation(mutate_key, space, genomes)
-            genomes = checked_genomes("mutation", mutated, genomes)
-        return Children(genomes, parent, take(population.extras, parent))
+            genomes = produce("mutation", self.mutation, mutate_key, space, genomes)
+        return Children(genomes, parent, rows.take(population.extras, parent))

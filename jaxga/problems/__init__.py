@@ -1,5 +1,6 @@
-"""Test functions, each a JAX function of one solution, and De Jong's five as whole problems."""
+"""Problems to try algorithms on."""
 
+from jaxga.problems import cart_pole
 from jaxga.problems.classic import rastrigin, sphere
 from jaxga.problems.dejong import (
     DE_JONG,
@@ -15,6 +16,8 @@ from jaxga.problems.dejong import (
     rosenbrock,
     steps,
 )
+from jaxga.problems.knapsack import Knapsack
+from jaxga.problems.salesman import Salesman
 
 __all__ = [
     "DE_JONG",
@@ -23,7 +26,10 @@ __all__ = [
     "F3",
     "F4",
     "F5",
+    "Knapsack",
     "Problem",
+    "Salesman",
+    "cart_pole",
     "floored_steps",
     "foxholes",
     "noisy_quartic",

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxga.running.program import Layout, Search, compile_program
+from jaxga.running.program import Layout, Search, compile_program, decoded
 from jaxga.running.recorder import MOST_ROWS, Columns
 
 
@@ -29,6 +29,17 @@ def lay_out(runs: int, platform: str) -> Layout:
     return Layout(math.ceil(runs / cores), vectorized=False, one_core=runs >= cores)
 
 
+def _on_default_device(tree: Any) -> Any:
+    """Return the tree with any data that the caller put elsewhere moved to where runs happen."""
+    (device,) = jax.device_put(np.int32(0)).devices()
+
+    def placed(leaf: Any) -> Any:
+        elsewhere = isinstance(leaf, jax.Array) and leaf.devices() != {device}
+        return jax.device_put(leaf, device) if elsewhere else leaf
+
+    return jax.tree.map(placed, tree)
+
+
 class Batch:
     """The states of some runs, and the compiled program that moves them on.
 
@@ -37,6 +48,7 @@ class Batch:
     """
 
     def __init__(self, search: Search, key: Array, runs: int, pool: Executor) -> None:
+        search, key = _on_default_device((search, key))
         layout = lay_out(runs, platform_of(key))
         self._program, share = compile_program(search, layout), layout.share
         self.search, self._key = search, key
@@ -47,11 +59,9 @@ class Batch:
         ]
 
     def start(self) -> None:
-        """Evaluate the first populations."""
         self._shares = self._on_each_share(self._program.start, self._key)
 
     def advance(self, gaps: np.ndarray) -> Columns:
-        """Run so many generations for each entry of `gaps`, and return a row after each."""
         padded = np.zeros(MOST_ROWS, np.int32)
         padded[: len(gaps)] = gaps
         moved = self._on_each_share(self._program.advance, padded, np.int32(len(gaps)))
@@ -60,7 +70,7 @@ class Batch:
         return {name: column[:, : len(gaps)] for name, column in columns.items()}
 
     def finish(self) -> dict[str, Any]:
-        return self._gather(self._on_each_share(self._program.finish))
+        return decoded(self.search, self._gather(self._on_each_share(self._program.finish)))
 
     def _on_each_share(self, piece: Callable[..., Any], *arguments: Any) -> list[Any]:
         x64 = jax.config.jax_enable_x64

@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 
 from jaxga.analysis.history import History
 from jaxga.analysis.result import Result
-from jaxga.running.batch import Batch
 from jaxga.running.budget import Budget, evaluations_by
-from jaxga.running.recorder import Recorder
+from jaxga.running.program import Search
+from jaxga.running.recorder import Columns, Recorder
 
 # Long enough to hide the host's overhead, short enough for the bar and for Ctrl-C.
 _CHUNK_SECONDS = 0.25
@@ -19,7 +20,22 @@ _SIGNED_FIELDS = ("value", "values", "online", "offline")
 _SIGNED_COLUMNS = ("best", "mean")
 
 
-def drive(batch: Batch, budget: Budget, report: Callable[[int], object]) -> Recorder:
+class Runs(Protocol):
+    """All runs of one algorithm, whether their objective is compiled or on the host."""
+
+    search: Search
+
+    def start(self) -> None:
+        """Evaluate the first populations."""
+
+    def advance(self, gaps: np.ndarray) -> Columns:
+        """Run so many generations for each entry of `gaps`, and return a row after each."""
+
+    def finish(self) -> dict[str, Any]:
+        """Return the fields of a `Result` that come from the last states."""
+
+
+def drive(batch: Runs, budget: Budget, report: Callable[[int], object]) -> Recorder:
     """Run to the end of the budget, calling `report` with each chunk's evaluations for one run."""
     search, began = batch.search, time.perf_counter()
     batch.start()
@@ -38,21 +54,23 @@ def drive(batch: Batch, budget: Budget, report: Callable[[int], object]) -> Reco
             return recorder
 
 
-def conclude(batch: Batch, budget: Budget, recorder: Recorder, maximize: bool) -> Result:
-    """Return the result of all runs, in the caller's sign."""
-    fields, columns = batch.finish(), dict(recorder.columns)
+def conclude(
+    search: Search, fields: dict[str, Any], recorder: Recorder, stop_reason: str
+) -> Result:
+    """Return the result of all runs, in the caller's sign and form."""
+    fields, columns, maximize = dict(fields), dict(recorder.columns), search.task.sign < 0
     if maximize:
         fields |= {name: 0 - fields[name] for name in _SIGNED_FIELDS}
         columns |= {name: 0 - columns[name] for name in _SIGNED_COLUMNS}
     fields |= {name: fields[name].exact() for name in ("evaluations", "failed", "unrepaired")}
     runs = len(fields["value"])
     generations = np.tile(recorder.generations, (runs, 1))
-    counts = {"generation": generations, "evaluations": evaluations_by(batch.search, generations)}
+    counts = {"generation": generations, "evaluations": evaluations_by(search, generations)}
     first = {name: columns[name] for name in (*_SIGNED_COLUMNS, "diversity")}
     return Result(
         **fields,
         generations=generations[:, -1],
-        stop_reason=np.where(np.isnan(fields["value"]), "failed", budget.stop_reason),
+        stop_reason=np.where(fields["failed"] == fields["evaluations"], "failed", stop_reason),
         history=History(counts | first | columns),
         maximize=maximize,
     )

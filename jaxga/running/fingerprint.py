@@ -14,15 +14,14 @@ import numpy as np
 from jax import lax
 from jax.extend.core import Literal
 
-from jaxga.base import checks, random
+from jaxga.base import checks, random, rows
 from jaxga.objectives import Task
-from jaxga.population import take
 from jaxga.spaces import Space
 
 
 def fingerprint(task: Task, space: Space) -> bytes:
     """Return a digest of the operations and constants that the objective traces to now."""
-    fresh = jax.make_jaxpr(lambda *arguments: Task.cost(*arguments))
+    fresh = jax.make_jaxpr(lambda *arguments: Task.score(*arguments))
     jaxpr = fresh(task, *_arguments.eval_shape(space))
     digest = hashlib.sha256(str(jaxpr).encode())
     for constant in _constants(jaxpr):
@@ -44,7 +43,7 @@ def require_host(*values: Any) -> None:
 @jax.jit
 def _arguments(space: Space) -> tuple[Any, Any, Any]:
     key = random.as_key(0)
-    return key, jnp.int32(0), take(space.decode(space.sample(key, 1)), 0)
+    return key, jnp.int32(0), rows.take(space.decode(space.sample(key, 1)), 0)
 
 
 def _constants(jaxpr: Any) -> Iterator[Any]:

@@ -8,17 +8,19 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.tree_util import Partial
 
-from jaxga.base import random, ranking
+from jaxga.base import random, ranking, rows
 from jaxga.base.pytree import Pytree
 from jaxga.ga import FINALISTS, GA, Info
 from jaxga.objectives import Task
-from jaxga.population import Population, take
+from jaxga.population import Population
 from jaxga.running.fingerprint import fingerprint
 from jaxga.running.recorder import MOST_ROWS
 from jaxga.scores import Scores
+from jaxga.spaces import Genomes, Space
 from jaxga.state import State
 
 # XLA stops at 256-bit vectors unless told otherwise; a CPU without wider ones ignores this.
@@ -54,15 +56,14 @@ class Search(Pytree):
 
     ga: GA
     task: Task
-    initial: Array | None  # genomes
+    initial: Genomes | None
 
     def start(self, key: Array, run: Array) -> State:
         """Return one run with its first population evaluated."""
-        solutions = None if self.initial is None else self.ga.space.decode(self.initial)
-        return self.ga.init(random.fold_in(key, run), self.task, solutions)
+        return self.ga.evaluate(self.ga.start(random.fold_in(key, run), self.initial), self.task)
 
-    def advance(self, gaps: Array, rows: Array, state: State) -> tuple[State, Info]:
-        """Run `gaps[i]` generations and record row i, for each i below `rows`."""
+    def advance(self, gaps: Array, count: Array, state: State) -> tuple[State, Info]:
+        """Run `gaps[i]` generations and record row i, for each i below `count`."""
         names = list(jax.eval_shape(Search.row, self, state))
 
         def step(_: Array, state: State) -> State:
@@ -74,19 +75,20 @@ class Search(Pytree):
             values = jnp.stack([row[name] for name in names])
             return state, lax.dynamic_update_index_in_dim(carry[1], values, index, 0)
 
-        state, table = lax.fori_loop(0, rows, record, (state, jnp.zeros((len(gaps), len(names)))))
+        state, table = lax.fori_loop(0, count, record, (state, jnp.zeros((len(gaps), len(names)))))
         return state, dict(zip(names, table.T, strict=True))
 
     def row(self, state: State) -> Info:
         row = {**self.ga.info(state), "diversity": self.ga.diversity(state)}
+        row["best"] = jnp.where(state.evaluated()[1].best.scores.feasible[0], row["best"], jnp.nan)
         return {name: jnp.asarray(value, float) for name, value in row.items()}
 
     def finish(self, state: State) -> dict[str, Any]:
-        """Return the fields of a `Result` that come from the last state, as costs."""
+        """Return the fields of a `Result` that come from the last state, as costs and genomes."""
         population, record = state.evaluated()
         best = self._best_finalist(state) if self.task.reevaluations else record.best
         return {
-            "solution": take(self.ga.space.decode(best.genomes), 0),
+            "solution": best.genomes,
             "value": jnp.where(best.scores.failed[0], jnp.nan, best.values[0]),
             "feasible": best.scores.feasible[0],
             "evaluations": record.evaluations,
@@ -94,7 +96,7 @@ class Search(Pytree):
             "unrepaired": record.unrepaired,
             "online": record.online,
             "offline": record.offline,
-            "population": self.ga.space.decode(population.genomes),
+            "population": population.genomes,
             "values": population.values,
         }
 
@@ -105,10 +107,28 @@ class Search(Pytree):
         finalists = record.best.join(population.take(leaders))
         solutions = self.ga.space.decode(finalists.genomes)
         keys = random.split(random.fold_in(state.key, FINALISTS), self.task.reevaluations)
-        costs = lax.map(lambda key: self.task.costs(key, state.epoch, solutions), keys)
+        costs = lax.map(lambda key: self.task.scores(key, state.epoch, solutions).values, keys)
         means = jax.vmap(lambda column: Scores(column).mean, in_axes=1)(costs)
         finalists = finalists.replace(scores=finalists.scores.replace(values=means))
         return finalists.take(ranking.smallest(finalists.scores.order, 1))
+
+
+def decoded(search: Search, fields: dict[str, Any]) -> dict[str, Any]:
+    """Return what `Search.finish` gave for all runs, with solutions in place of genomes."""
+    best = rows.take(solutions_of(search.ga.space, fields["solution"]), (slice(None), 0))
+    return fields | {
+        "solution": best,
+        "population": solutions_of(search.ga.space, fields["population"]),
+    }
+
+
+def solutions_of(space: Space, genomes: Genomes) -> Any:
+    """Decode genomes that have axes for runs and for members, on the host."""
+    leading = jax.tree.leaves(genomes)[0].shape[:2]
+    flat = jax.tree.map(lambda leaf: np.asarray(leaf).reshape(-1, leaf.shape[-1]), genomes)
+    return jax.tree.map(
+        lambda leaf: leaf.reshape(leading + leaf.shape[1:]), space.decode_on_host(flat)
+    )
 
 
 @dataclass(frozen=True)
@@ -136,7 +156,7 @@ def _compile(structure: Any, types: Any, layout: Layout, *_: Any) -> Program:
 
     def lower(method: Callable[..., Any], *arguments: Any) -> Any:
         def over_runs(search: Search, *arguments: Any) -> Any:
-            # A function that JAX has never seen, so that no earlier trace is reused.
+            # A function that JAX has never seen, so that no earlier trace of the task is reused.
             fresh = Partial(lambda function, *given: function(*given), search.task.function)
             search = search.replace(task=search.task.replace(function=fresh))
             one_run = functools.partial(method, search, *arguments[:-1])

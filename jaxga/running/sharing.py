@@ -6,6 +6,7 @@ engine and the objective, which are most of a program, are then compiled once.
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,9 +15,9 @@ from jax import Array, lax
 
 from jaxga.base.pytree import static
 from jaxga.ga import GA
-from jaxga.operators.operator import Operator
+from jaxga.operators.operator import Operator, checked_indices
 from jaxga.operators.variation import Breed, Variation
-from jaxga.spaces import Space
+from jaxga.spaces import Genomes, Space
 
 
 class Switch(Variation):
@@ -27,15 +28,21 @@ class Switch(Variation):
     index: int
 
     def __call__(self, *arguments: Any) -> Any:
-        return lax.switch(self.index, [lambda op=op: op(*arguments) for op in self.options])
+        def branch(operator: Any) -> Any:
+            if self.role != "survival":
+                return operator(*arguments)
+            # Branches must agree in type, and a user's function may give any integers.
+            return checked_indices(self.role, operator(*arguments), len(arguments[2]))
+
+        return lax.switch(self.index, [partial(branch, operator) for operator in self.options])
 
 
 class NoRepair(Operator):
     """Stands for `uniqueness=None` in a switch."""
 
     def __call__(
-        self, key: Array, space: Space, members: Array, children: Array, evaluations: Array
-    ) -> tuple[Array, Array]:
+        self, key: Array, space: Space, members: Genomes, children: Genomes, evaluations: Array
+    ) -> tuple[Genomes, Array]:
         return children, jnp.int32(0)
 
 

@@ -3,7 +3,23 @@
 from jaxga.spaces.binary_coded import BinaryCoded
 from jaxga.spaces.bit_string import BitString
 from jaxga.spaces.bits import Bits
+from jaxga.spaces.choice import Choice
+from jaxga.spaces.integer import Integer
+from jaxga.spaces.permutation import Permutation
 from jaxga.spaces.real import Real
-from jaxga.spaces.space import Space
+from jaxga.spaces.space import Genomes, Space
+from jaxga.spaces.tree import Tree, as_space
 
-__all__ = ["BinaryCoded", "BitString", "Bits", "Real", "Space"]
+__all__ = [
+    "BinaryCoded",
+    "BitString",
+    "Bits",
+    "Choice",
+    "Genomes",
+    "Integer",
+    "Permutation",
+    "Real",
+    "Space",
+    "Tree",
+    "as_space",
+]

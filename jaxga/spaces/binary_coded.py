@@ -69,10 +69,13 @@ class BinaryCoded(BitString):
     def decode(self, genomes: Array) -> Array:
         return self.real_space.decode(self._real_genomes(genomes))
 
-    def distance(self, first: Array, second: Array) -> Array:
+    def locate(self, genomes: Array) -> Array:
+        return genomes if self.metric == "hamming" else self._real_genomes(genomes)
+
+    def separation(self, first: Array, second: Array) -> Array:
         if self.metric == "hamming":
-            return super().distance(first, second)
-        return self.real_space.distance(self._real_genomes(first), self._real_genomes(second))
+            return super().separation(first, second)
+        return self.real_space.separation(first, second)
 
     @property
     def _starts(self) -> np.ndarray:

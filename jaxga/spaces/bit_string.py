@@ -43,7 +43,7 @@ class BitString(Space):
         gene = jnp.sum(seen <= chosen[:, None], axis=1, dtype=jnp.int32)
         return genomes ^ masks.only(gene, self.genes)
 
-    def distance(self, first: Array, second: Array) -> Array:
+    def separation(self, first: Array, second: Array) -> Array:
         differing = lax.population_count(first ^ second).astype(jnp.int32)
         return differing.sum(axis=-1, dtype=jnp.int32).astype(float)
 

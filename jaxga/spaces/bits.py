@@ -8,8 +8,8 @@ from jax import Array
 
 from jaxga.base import checks, masks
 from jaxga.base.pytree import static
+from jaxga.spaces.arguments import as_batch
 from jaxga.spaces.bit_string import BitString
-from jaxga.spaces.space import as_batch
 
 
 class Bits(BitString):

@@ -9,10 +9,11 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxga.base import checks, masks, random
-from jaxga.base.arithmetic import elementwise, sum_over_rows
+from jaxga.base import checks, random
+from jaxga.base.arithmetic import elementwise
 from jaxga.base.pytree import static
-from jaxga.spaces.space import Space, as_batch
+from jaxga.spaces import arguments, statistics
+from jaxga.spaces.space import Space
 
 
 class Real(Space):
@@ -34,10 +35,20 @@ class Real(Space):
 
     def __post_init__(self) -> None:
         low, high = checks.numbers("Real: low", self.low), checks.numbers("Real: high", self.high)
-        shape = _shape(self.shape, low.shape, high.shape)
+        shape = arguments.as_shape("Real", self.shape, low, high)
         if not checks.is_traced(low, high):
             _check_bounds(low, high, self.log)
         self._settle(low=low, high=high, shape=shape, log=bool(self.log))
+
+    @staticmethod
+    def like(params: Any, low: Any, high: Any) -> "Real":
+        """Return the space of pytrees with the shapes and float types of `params`.
+
+        Each bound is a number, or a pytree like `params` whose leaves broadcast to its leaves.
+        """
+        from jaxga.spaces.real_tree import RealTree
+
+        return RealTree.of(params, low, high)
 
     def __repr__(self) -> str:
         return f"Real({self.low}, {self.high}, shape={self.shape}, log={self.log})"
@@ -61,13 +72,14 @@ class Real(Space):
         return self._from_words(random.words(key, (count, self.genes)))
 
     def encode(self, solutions: Any) -> Array:
-        batch = as_batch(solutions, self.shape)
+        batch = arguments.as_batch(solutions, self.shape)
         if not checks.is_traced(batch, self):
-            self._check_inside(batch)
+            # In the working precision, so that an earlier result on a bound is let back in.
+            arguments.check_inside(batch, self.low, self.high, _float())
         genomes = jnp.asarray(batch, float).reshape(len(batch), self.genes)
         return self.confine(jnp.log(genomes) if self.log else genomes)
 
-    def decode(self, genomes: Array) -> Array:
+    def decode(self, genomes: Array) -> Any:
         solutions = genomes.reshape(len(genomes), *self.shape)
         if self.log:
             low, high = (jnp.asarray(bound, float) for bound in (self.low, self.high))
@@ -78,9 +90,6 @@ class Real(Space):
         low, high = self.limits
         # Written with `where`, so that a NaN from a user's operator lands on a bound.
         return jnp.where(genomes > low, jnp.where(genomes < high, genomes, high), low)
-
-    def mix(self, mask: Array, first: Array, second: Array) -> Array:
-        return jnp.where(masks.unpack(mask, self.genes), second, first)
 
     def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
         hit, words = random.hits(key, (len(genomes), self.genes), rate)
@@ -94,7 +103,7 @@ class Real(Space):
         noise = elementwise(random.normal, random.words(key, genomes.shape))
         return self.confine(genomes + sigma * noise)
 
-    def distance(self, first: Array, second: Array) -> Array:
+    def separation(self, first: Array, second: Array) -> Array:
         return jnp.linalg.norm((first - second) / self.width, axis=-1)
 
     def spread(self, genomes: Array, weights: Array) -> Array:
@@ -115,64 +124,23 @@ class Real(Space):
         return jnp.minimum(low + random.uniform(words) * (high - low), high)
 
     def _moments(self, genomes: Array, weights: Array) -> tuple[Array, Array]:
-        # Measured from one member, so that clones score exactly 0 however far the bounds lie.
-        origin, scale = genomes[0], 1 / self.width
-        mean = origin + sum_over_rows(lambda row, weight: weight * (row - origin), genomes, weights)
-        variance = sum_over_rows(
-            lambda row, weight: weight * ((row - mean) * scale) ** 2, genomes, weights
-        )
-        return (mean - self.limits[0]) * scale, jnp.sqrt(variance)
+        return statistics.moments(genomes, weights, self.limits[0], self.width)
 
     def _mean_of_free_genes(self, per_gene: Array) -> Array:
-        low, high = self.limits
-        free = jnp.broadcast_to(high > low, per_gene.shape)
-        return per_gene.sum() / jnp.maximum(free.sum(dtype=float), 1)
-
-    def _check_inside(self, batch: np.ndarray) -> None:
-        # In the working precision, so that an earlier result on a bound is let back in.
-        with np.errstate(over="ignore"):
-            given, low, high = (np.asarray(x, _float()) for x in (batch, self.low, self.high))
-        outside = ~((low <= given) & (given <= high))
-        if outside.any():
-            at = tuple(np.argwhere(outside)[0])
-            low, high = (np.broadcast_to(bound, batch.shape)[at] for bound in (low, high))
-            raise ValueError(
-                f"solution {at[0]} holds {batch[at]}, outside its bounds [{low:g}, {high:g}]"
-            )
+        return statistics.mean_where(per_gene, jnp.less(*self.limits))
 
 
 def _float() -> np.dtype:
     return jax.dtypes.canonicalize_dtype(float)
 
 
-def _shape(given: Any, low: tuple[int, ...], high: tuple[int, ...]) -> tuple[int, ...]:
-    sizes = given if np.ndim(given) else (given,)
-    shape = tuple(checks.whole("Real: each size in shape", size, 1) for size in sizes)
-    misfit = f"Real: low of shape {low} and high of shape {high} do not broadcast"
-    misfit += f" to shape {shape}" if shape else " together"
-    try:
-        full = np.broadcast_shapes(low, high, shape)
-    except ValueError:
-        raise ValueError(misfit) from None
-    if shape and full != shape:
-        raise ValueError(misfit)
-    if 0 in full:
-        raise ValueError(f"Real: the bounds must not be empty; got shape {full}")
-    return full
-
-
 def _check_bounds(low: np.ndarray, high: np.ndarray, log: bool) -> None:
-    low, high = np.broadcast_arrays(low, high)
     precision = np.finfo(_float())
     largest = float(precision.max) / 16  # leaves room for the sums that operators form
     rules = {
         f"bounds must be finite and within {largest:.1e} of 0": (
             np.maximum(abs(low), abs(high)) <= largest
         ),
-        "low must not exceed high": low <= high,
         "with log=True, low must be greater than 0": (low >= precision.tiny) | (not log),
     }
-    for rule, holds in rules.items():
-        if not np.all(holds):
-            at = np.argmin(holds)
-            raise ValueError(f"Real: {rule}; got low={low.flat[at]}, high={high.flat[at]}")
+    arguments.check_bounds("Real", low, high, rules)

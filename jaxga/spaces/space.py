@@ -1,13 +1,21 @@
 """What the engine and the operators may ask of a kind of genome."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
+import jax
+import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxga.base import checks
+from jaxga.base import masks
 from jaxga.base.pytree import Pytree
+
+# An array with one row for each member or, in a tree of spaces, a tuple of such arrays.
+Genomes = Any
 
 
 class Space(Pytree, ABC):
@@ -22,57 +30,73 @@ class Space(Pytree, ABC):
         """The number of genes in one genome."""
 
     @abstractmethod
-    def sample(self, key: Array, count: int) -> Array:
+    def sample(self, key: Array, count: int) -> Genomes:
         """Return uniformly random genomes. Row j does not depend on `count`."""
 
     @abstractmethod
-    def encode(self, solutions: Any) -> Array:
+    def encode(self, solutions: Any) -> Genomes:
         """Return the genomes of one solution or a batch; raise if any is outside the space."""
 
     @abstractmethod
-    def decode(self, genomes: Array) -> Any:
+    def decode(self, genomes: Genomes) -> Any:
         """Return the solutions that the genomes stand for."""
 
-    @abstractmethod
-    def confine(self, genomes: Array) -> Array:
-        """Return the nearest valid genomes."""
+    def decode_on_host(self, genomes: Genomes) -> Any:
+        """Return the solutions as NumPy arrays, which may hold any Python objects."""
+        return jax.tree.map(np.array, _decode(self, genomes))
 
     @abstractmethod
-    def mix(self, mask: Array, first: Array, second: Array) -> Array:
-        """Take the genes that the packed `mask` sets from `second`, others from `first`."""
+    def confine(self, genomes: Genomes) -> Genomes:
+        """Return valid genomes, as near as may be to the given ones."""
+
+    def mix(self, mask: Array, first: Genomes, second: Genomes) -> Genomes:
+        """Take the genes that the packed `mask` sets from `second`, and the others from `first`."""
+        return jnp.where(masks.unpack(mask, self.genes), second, first)
 
     @abstractmethod
-    def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
+    def resample(self, key: Array, genomes: Genomes, rate: ArrayLike) -> Genomes:
         """Draw each gene afresh with chance `rate`: one number, or one for each row."""
 
     @abstractmethod
-    def nudge(self, key: Array, genomes: Array, reach: ArrayLike) -> Array:
-        """Make one smallest move at random; where there is no smallest, one of about `reach`."""
+    def nudge(self, key: Array, genomes: Genomes, reach: ArrayLike) -> Genomes:
+        """Make one smallest move at random; where moves have a length, one of about `reach`."""
+
+    def locate(self, genomes: Genomes) -> Any:
+        """Return the genomes in the form that `separation` compares."""
+        return genomes
 
     @abstractmethod
-    def distance(self, first: Array, second: Array) -> Array:
+    def separation(self, first: Any, second: Any) -> Array:
+        """Return the distances between located genomes, broadcasting over leading axes."""
+
+    def distance(self, first: Genomes, second: Genomes) -> Array:
         """Return the distances between genomes, broadcasting over leading axes."""
+        return self.separation(self.locate(first), self.locate(second))
 
     @abstractmethod
-    def spread(self, genomes: Array, weights: Array) -> Array:
+    def spread(self, genomes: Genomes, weights: Array) -> Array:
         """Return the genes' mean standard deviation, scaled so that random genomes score 1.
 
         `weights` has one entry for each member and sums to 1.
         """
 
-    @abstractmethod
-    def coefficient_of_variation(self, genomes: Array, weights: Array) -> Array:
-        """Return the genes' mean of standard deviation over mean, on a scale from 0 to 1."""
+    def coefficient_of_variation(self, genomes: Genomes, weights: Array) -> Array:
+        """Return the genes' mean of standard deviation over mean, on a scale from 0 to 1.
+
+        Genes with no order have no mean; random ones then score as uniform reals do.
+        """
+        return self.spread(genomes, weights) / math.sqrt(3)
+
+    @property
+    def parts(self) -> tuple["Space", ...]:
+        """The spaces that this one is made of: itself, unless it is a tree."""
+        return (self,)
+
+    def map_parts(self, function: Callable[..., Array], key: Array, *genomes: Genomes) -> Genomes:
+        """Return the genomes that `function(key, part, *genomes)` gives for each part."""
+        return function(key, self, *genomes)
 
 
-def as_batch(solutions: Any, shape: tuple[int, ...]) -> Any:
-    """Return one numeric solution of that shape, or several, with a leading axis."""
-    batch = checks.numbers("solutions", solutions)
-    if batch.shape == shape:
-        return batch[None]
-    if batch.ndim == 0 or batch.shape[1:] != shape:
-        raise ValueError(
-            f"solutions must have shape {shape}, alone or along a leading axis; "
-            f"got an array of shape {batch.shape}"
-        )
-    return batch
+@jax.jit
+def _decode(space: Space, genomes: Genomes) -> Any:
+    return space.decode(genomes)

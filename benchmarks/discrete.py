@@ -1,0 +1,130 @@
+"""jaxga's defaults beside pymoo on a knapsack and a tour, and the cost of a Python objective."""
+
+import argparse
+import statistics
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pymoo.algorithms.soo.nonconvex.ga import GA
+from pymoo.core.problem import Problem
+from pymoo.core.repair import Repair
+from pymoo.operators.crossover.ox import OrderCrossover
+from pymoo.operators.crossover.pntx import TwoPointCrossover
+from pymoo.operators.mutation.bitflip import BitflipMutation
+from pymoo.operators.mutation.inversion import InversionMutation
+from pymoo.operators.sampling.rnd import BinaryRandomSampling, PermutationRandomSampling
+from pymoo.optimize import minimize
+
+import jaxga
+from benchmarks.timing import machine, race, seconds
+from jaxga.problems import Knapsack, Salesman
+
+INSTANCE = 100  # a seed that no default was tuned on
+POPULATION, EXTERNAL_GENERATIONS = 100, 300
+
+Batched = Callable[[np.ndarray], np.ndarray]
+
+
+class Vectorized(Problem):
+    """pymoo's fastest form of problem: one NumPy call for each generation."""
+
+    def __init__(self, genes: int, high: int, cost: Batched, excess: Batched | None = None) -> None:
+        super().__init__(n_var=genes, n_ieq_constr=int(excess is not None), xl=0, xu=high)
+        self.cost, self.excess = cost, excess
+
+    def _evaluate(self, x: np.ndarray, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+        out["F"] = self.cost(x)
+        if self.excess:
+            out["G"] = self.excess(x)
+
+
+def side_by_side(
+    ours: Callable[[], jaxga.Result], problem: Problem, operators: dict[str, Any], optimum: float
+) -> pd.DataFrame:
+    result = ours()
+    budget, theirs = ("n_eval", int(result.evaluations[0])), []
+
+    def one_run(seed: int) -> None:
+        algorithm = GA(POPULATION, eliminate_duplicates=True, **operators)
+        theirs.append(abs(minimize(problem, algorithm, budget, seed=seed).F[0]))
+
+    peer_seconds = sum(seconds(partial(one_run, seed)) for seed in range(len(result)))
+    our_seconds = statistics.median(seconds(ours) for _ in range(3))
+    gaps = 100 * abs(np.array([theirs, result.feasible_value]) / optimum - 1)
+    columns = {
+        "median gap %": np.median(gaps, axis=1),
+        "mean gap %": gaps.mean(axis=1),
+        "seconds": [peer_seconds, our_seconds],
+        "x pymoo": [1, peer_seconds / our_seconds],
+    }
+    return pd.DataFrame(columns, index=["pymoo", "jaxga"])
+
+
+def knapsack(runs: int) -> pd.DataFrame:
+    sack = Knapsack.random(70, INSTANCE)
+    options: Any = {"runs": runs, "evaluations": 50_000, "progress": False}
+    ours = partial(jaxga.maximize, sack.value, jaxga.Bits(70), constraints=sack.overweight)
+    problem = Vectorized(
+        70, 1, lambda x: -(x @ sack.values), lambda x: x @ sack.weights - sack.capacity
+    )
+    operators = {
+        "sampling": BinaryRandomSampling(),
+        "crossover": TwoPointCrossover(),
+        "mutation": BitflipMutation(),
+    }
+    return side_by_side(partial(ours, **options), problem, operators, sack.optimum())
+
+
+def tour(runs: int) -> pd.DataFrame:
+    salesman = Salesman.random(60, INSTANCE)
+    options: Any = {"runs": runs, "evaluations": 200_000, "progress": False}
+    ours = partial(jaxga.minimize, salesman.length, jaxga.Permutation(60, cyclic=True))
+    problem = Vectorized(60, 59, lambda x: salesman.distances[x, np.roll(x, 1, axis=1)].sum(axis=1))
+    operators = {
+        "sampling": PermutationRandomSampling(),
+        "crossover": OrderCrossover(),
+        "mutation": InversionMutation(),
+        "repair": StartAtZero(),
+    }
+    return side_by_side(partial(ours, **options), problem, operators, salesman.optimum())
+
+
+class StartAtZero(Repair):
+    """Turns each tour to start at city 0, as pymoo's own example does, so that clones show."""
+
+    def _do(self, problem: Problem, tours: np.ndarray, **kwargs: Any) -> np.ndarray:
+        places = (np.arange(problem.n_var) + tours.argmin(axis=1)[:, None]) % problem.n_var
+        return np.take_along_axis(tours, places, axis=1)
+
+
+def external(runs: int) -> pd.DataFrame:
+    def sphere(x: np.ndarray) -> np.ndarray:
+        return np.sum((x - 0.5) ** 2, axis=1)
+
+    objective, space = jaxga.External(sphere, batched=True), jaxga.Real(0, 1, 20)
+    problem, count = Vectorized(20, 1, sphere), EXTERNAL_GENERATIONS
+    contenders = {
+        "pymoo": lambda: minimize(problem, GA(POPULATION), ("n_gen", count + 1), seed=0).F,
+        "jaxga": lambda: jaxga.minimize(objective, space, generations=count, progress=False),
+    }
+    each = pd.Series({name: 1e3 * t.warm / count for name, t in race(contenders, 5).items()})
+    return pd.DataFrame({"ms a generation": each, "x pymoo": each["pymoo"] / each})
+
+
+def main() -> None:
+    parts = {"knapsack": knapsack, "tour": tour, "external": external}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.discrete", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--runs", type=int, default=16)
+    flags = parser.parse_args()
+    print(machine())
+    for name in flags.only:
+        table = parts[name](flags.runs).to_string(float_format="{:.2f}".format)
+        print(f"\n{name}\n{table}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""Batches that are pytrees of arrays, each array with one row for each member."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+def count(batch: Any) -> int:
+    return len(jax.tree.leaves(batch)[0])
+
+
+def take(batch: Any, index: Any) -> Any:
+    """Return the same rows of every array."""
+    return jax.tree.map(lambda leaf: leaf[index], batch)
+
+
+def join(*batches: Any) -> Any:
+    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *batches)
+
+
+def where(chosen: Array, first: Any, second: Any) -> Any:
+    """Return the rows of `first` that are `chosen`, and otherwise those of `second`."""
+    return jax.tree.map(lambda a, b: jnp.where(chosen[:, None], a, b), first, second)
+
+
+def zeros(batch: Any) -> Array:
+    """Return an int32 zero for each row, which under `shard_map` varies by device as they do."""
+    return jnp.zeros_like(jax.tree.leaves(batch)[0][:, 0], jnp.int32)

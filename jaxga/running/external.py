@@ -1,0 +1,172 @@
+"""Evaluating an `External` objective: on an executor, through a cache, and past exceptions."""
+
+import traceback
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxga import objectives
+from jaxga.base import rows
+from jaxga.objectives import Constrained, External, Objective
+from jaxga.running.host import HostRuns, one_by_one
+from jaxga.running.program import Search
+from jaxga.running.recorder import Columns
+from jaxga.spaces import Space
+
+Function = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One solution's value and violation, or what its evaluation raised."""
+
+    value: float = np.nan
+    violation: float = 0.0
+    error: Exception | None = None
+
+
+class Evaluator:
+    """Evaluates solutions for every algorithm and run of one call, which share its cache."""
+
+    def __init__(self, external: External, constraints: Sequence[Function]) -> None:
+        self._external, self.constrained = external, bool(constraints)
+        self._call = partial(_call, (*constraints, external.fn))
+        self._caches: dict[Space, dict[bytes, Outcome]] = defaultdict(dict)
+
+    @classmethod
+    def of(cls, objective: Objective) -> Self | None:
+        """Return the evaluator of an external objective, and `None` for any other."""
+        match objective:
+            case External():
+                return cls(objective, ())
+            case Constrained(objective=External() as external):
+                return cls(external, [plain(g) for g in objective.g])
+        return None
+
+    def __call__(self, space: Space, genomes: Any, solutions: Any) -> list[list[Outcome]]:
+        """Return the outcomes of solutions that have axes for runs and for members."""
+        known = self._caches[space] if self._external.cache else {}
+        names = self._names(genomes)
+        jobs = []
+        taken: set[Any] = set()
+        for run, own in enumerate(names):
+            new = {name: i for i, name in enumerate(own) if name not in known and name not in taken}
+            taken |= new.keys()
+            if new:
+                jobs.append((list(new), rows.take(solutions, (run, list(new.values())))))
+
+        evaluate = self._in_batches if self._external.batched else self._singly
+        asked = [name for own, _ in jobs for name in own]
+        fresh = dict(zip(asked, evaluate([batch for _, batch in jobs]), strict=True))
+        # One solution that raises fails its whole batch, which says nothing of the others.
+        known.update((n, o) for n, o in fresh.items() if not (o.error and self._external.batched))
+        return [[fresh.get(name) or known[name] for name in own] for own in names]
+
+    def _names(self, genomes: Any) -> list[list[Any]]:
+        """Return a name for each solution; with a cache, equal genomes have equal names."""
+        leaves = jax.tree.leaves(genomes)
+        runs, count = leaves[0].shape[:2]
+        if not self._external.cache:
+            return np.arange(runs * count).reshape(runs, count).tolist()
+        raw = np.concatenate([np.ascontiguousarray(leaf).view(np.uint8) for leaf in leaves], -1)
+        return [[member.tobytes() for member in run] for run in raw]
+
+    def _singly(self, batches: list[Any]) -> Iterator[Outcome]:
+        for answer in self._map([solution for batch in batches for solution in one_by_one(batch)]):
+            if isinstance(answer, Exception):
+                yield Outcome(error=answer)
+            else:
+                *margins, value = answer
+                yield Outcome(objectives.one_value(value, np), objectives.violation(margins, np))
+
+    def _in_batches(self, batches: list[Any]) -> Iterator[Outcome]:
+        for batch, answer in zip(batches, self._map(batches), strict=True):
+            count = rows.count(batch)
+            if isinstance(answer, Exception):
+                yield from [Outcome(error=answer)] * count
+                continue
+            *margins, values = answer
+            values = objectives.values_for("a batched objective's values", values, (count,), np)
+            excess = np.broadcast_to(objectives.violation(margins, np, (count,)), count)
+            yield from map(Outcome, values.tolist(), excess.tolist())
+
+    def _map(self, arguments: list[Any]) -> list[Any]:
+        """Return what the functions gave for each argument, or what they raised."""
+        if self._external.executor is None:
+            return [_attempt(partial(self._call, argument)) for argument in arguments]
+        futures: list[Future[Any]] = []
+        try:
+            futures.extend(self._external.executor.submit(self._call, a) for a in arguments)
+            return [_attempt(future.result) for future in futures]
+        finally:
+            for future in futures:  # after Ctrl-C, leave no work queued
+                if not future.done():
+                    future.cancel()
+
+
+class ExternalRuns:
+    """All runs of one algorithm, with each generation of all of them evaluated together."""
+
+    def __init__(self, search: Search, key: Array, runs: int, evaluator: Evaluator) -> None:
+        self.search, self._evaluator = search, evaluator
+        self._runs = HostRuns(search, key, runs)
+        self._row: Columns = {}
+        self._error: str | None = None
+
+    def start(self) -> None:
+        self._generation()
+
+    def advance(self, gaps: np.ndarray) -> Columns:
+        table = []
+        for gap in gaps:
+            for _ in range(gap):
+                self._generation()
+            table.append(self._row)
+        return jax.tree.map(lambda *column: np.concatenate(column, axis=1), *table)
+
+    def finish(self) -> dict[str, Any]:
+        return self._runs.finish() | {"error": self._error}
+
+    def _generation(self) -> None:
+        solutions = self._runs.ask()
+        outcomes = self._evaluator(self.search.ga.space, self._runs.genomes, solutions)
+        errors = [outcome.error for run in outcomes for outcome in run if outcome.error]
+        if not self._row and len(errors) == sum(map(len, outcomes)):
+            raise errors[0]
+        if errors and self._error is None:
+            self._error = "".join(traceback.format_exception(errors[0]))
+            warnings.warn(
+                f"an evaluation raised, and counts as failed; so will any others\n{self._error}",
+                RuntimeWarning,
+                stacklevel=1,
+            )
+        values = np.array([[outcome.value for outcome in run] for run in outcomes])
+        violations = np.array([[outcome.violation for outcome in run] for run in outcomes], float)
+        self._row = self._runs.tell(values, violations if self._evaluator.constrained else None)
+
+
+def plain(function: Any) -> Function:
+    """Return a `Partial` as an ordinary partial, which a worker can take without JAX."""
+    return partial(function.func, *function.args, **function.keywords)
+
+
+def _call(functions: Sequence[Function], argument: Any) -> list[Any]:
+    # The objective comes last, so that the constraints see the solution even if it changes it.
+    return [function(argument) for function in functions]
+
+
+def _attempt(call: Callable[[], Any]) -> Any:
+    try:
+        return call()
+    except BrokenExecutor:
+        raise
+    except Exception as error:
+        return error

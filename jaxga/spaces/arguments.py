@@ -1,0 +1,86 @@
+"""Reading the shapes and solutions that callers give to spaces."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxga.base import checks
+
+
+def as_shape(owner: str, given: Any, *bounds: Any) -> tuple[int, ...]:
+    """Return `given` as a shape that the bounds broadcast to; if it is (), their own shape."""
+    sizes = given if np.ndim(given) else (given,)
+    shape = tuple(checks.whole(f"{owner}: each size in shape", size, 1) for size in sizes)
+    shapes = [bound.shape for bound in bounds]
+    misfit = f"{owner}: bounds of shapes {' and '.join(map(str, shapes))} do not broadcast"
+    misfit += f" to shape {shape}" if shape else " together"
+    try:
+        full = np.broadcast_shapes(*shapes, shape)
+    except ValueError:
+        raise ValueError(misfit) from None
+    if shape and full != shape:
+        raise ValueError(misfit)
+    if 0 in full:
+        raise ValueError(f"{owner}: the bounds must not be empty; got shape {full}")
+    return full
+
+
+def check_bounds(owner: str, low: Any, high: Any, rules: dict[str, Any]) -> None:
+    """Raise for the first pair of bounds that breaks a rule, or is the wrong way round."""
+    low, high = np.broadcast_arrays(low, high)
+    for rule, holds in (rules | {"low must not exceed high": low <= high}).items():
+        if not np.all(holds):
+            at = np.argmin(np.broadcast_to(holds, low.shape))
+            raise ValueError(f"{owner}: {rule}; got low={low.flat[at]}, high={high.flat[at]}")
+
+
+def as_batch(solutions: Any, shape: tuple[int, ...]) -> Any:
+    """Return one numeric solution of that shape, or several, with a leading axis."""
+    batch = checks.numbers("solutions", solutions)
+    if batch.shape == shape:
+        return batch[None]
+    if batch.ndim == 0 or batch.shape[1:] != shape:
+        raise ValueError(
+            f"solutions must have shape {shape}, alone or along a leading axis; "
+            f"got an array of shape {batch.shape}"
+        )
+    return batch
+
+
+def check_inside(batch: np.ndarray, low: Any, high: Any, precision: Any = float) -> None:
+    """Raise for the first value outside its bounds, when all are rounded to `precision`."""
+    with np.errstate(over="ignore"):
+        given, low, high = np.broadcast_arrays(
+            *(np.asarray(x, precision) for x in (batch, low, high))
+        )
+    outside = ~((low <= given) & (given <= high))
+    if outside.any():
+        at = tuple(np.argwhere(outside)[0])
+        raise ValueError(
+            f"solution {at[0]} holds {batch[at]}, outside its bounds [{low[at]:g}, {high[at]:g}]"
+        )
+
+
+def by_leaf(structure: Any, solutions: Any) -> list[Any]:
+    """Return each leaf's part of one solution, of a batch, or of a list of solutions."""
+
+    def parts(solution: Any) -> list[Any] | None:
+        try:
+            return structure.flatten_up_to(solution)
+        except (TypeError, ValueError):
+            return None
+
+    if isinstance(solutions, list | tuple) and not jax.tree_util.treedef_is_leaf(structure):
+        each = [parts(solution) for solution in solutions]
+        if each and all(found is not None for found in each):
+            return [list(column) for column in zip(*each, strict=True)]
+    if (whole := parts(solutions)) is None:
+        expected = structure.unflatten([...] * structure.num_leaves)
+        raise ValueError(f"solutions must have the structure {expected}; got {solutions!r}")
+    return whole
+
+
+def check_same_count(batches: Any) -> None:
+    if len(counts := {len(batch) for batch in batches}) > 1:
+        raise ValueError(f"every part must hold as many solutions; got {sorted(counts)}")

@@ -1,0 +1,117 @@
+"""Whole numbers between bounds."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxga.base import checks, random
+from jaxga.base.pytree import static
+from jaxga.spaces import arguments, statistics
+from jaxga.spaces.space import Space
+
+_LARGEST = 10**9  # so that the difference of two genes fits in 32 bits
+
+
+class Integer(Space):
+    """An array of integers, each from `low` to `high`, both included.
+
+    The bounds broadcast as those of `Real` do, and distance is the same.
+
+    >>> Integer(1, 6, shape=2).encode([6, 1]).tolist()
+    [[6, 1]]
+    """
+
+    low: Any
+    high: Any
+    shape: Any = static(default=())
+
+    def __post_init__(self) -> None:
+        low = checks.numbers("Integer: low", self.low)
+        high = checks.numbers("Integer: high", self.high)
+        shape = arguments.as_shape("Integer", self.shape, low, high)
+        if not checks.is_traced(low, high):
+            rules = {
+                f"bounds must be within {_LARGEST:,} of 0": np.maximum(abs(low), abs(high))
+                <= _LARGEST,
+                "bounds must be whole numbers": (low == low.round()) & (high == high.round()),
+            }
+            arguments.check_bounds("Integer", low, high, rules)
+        self._settle(low=low.astype(np.int32), high=high.astype(np.int32), shape=shape)
+
+    def __repr__(self) -> str:
+        return f"Integer({self.low}, {self.high}, shape={self.shape})"
+
+    @property
+    def genes(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def limits(self) -> tuple[Array, Array]:
+        """The least and greatest value of each gene."""
+        low, high = (jnp.broadcast_to(bound, self.shape).ravel() for bound in (self.low, self.high))
+        return low, high
+
+    @property
+    def width(self) -> Array:
+        """The range of each gene as a float, or 1 for a fixed gene, so that it can divide."""
+        low, high = self.limits
+        return jnp.maximum(high - low, 1).astype(float)
+
+    def sample(self, key: Array, count: int) -> Array:
+        low, high = self.limits
+        return low + random.integers(key, (count, self.genes), high - low + 1)
+
+    def encode(self, solutions: Any) -> Array:
+        batch = arguments.as_batch(solutions, self.shape)
+        if not checks.is_traced(batch, self):
+            arguments.check_inside(batch, self.low, self.high)
+            if (fractions := batch[batch != batch.round()]).size:
+                raise ValueError(f"solutions must hold whole numbers; got {fractions[0]}")
+        return self.confine(batch.astype(np.int32).reshape(len(batch), self.genes))
+
+    def decode(self, genomes: Array) -> Array:
+        return genomes.reshape(len(genomes), *self.shape)
+
+    def confine(self, genomes: Array) -> Array:
+        return jnp.clip(genomes, *self.limits)
+
+    def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
+        hit_key, value_key = random.split(key, 2)
+        hit, _ = random.hits(hit_key, (len(genomes), self.genes), rate)
+        return jnp.where(hit, self.sample(value_key, len(genomes)), genomes)
+
+    def move(self, genomes: Array, steps: Array) -> Array:
+        """Add the steps that stay in bounds. Clipping the others would pile genes on the bounds."""
+        low, high = self.limits
+        return jnp.where(
+            (steps >= low - genomes) & (steps <= high - genomes), genomes + steps, genomes
+        )
+
+    def nudge(self, key: Array, genomes: Array, reach: ArrayLike) -> Array:
+        gene, direction = random.words(key, (2, len(genomes), 1))
+        low, high = self.limits
+        length = jnp.maximum(jnp.round(jnp.minimum(reach, 0.5) * self.width), 1).astype(jnp.int32)
+        upward = jnp.where(direction & 1 == 1, length <= high - genomes, length > genomes - low)
+        chosen = random.below(gene, self.genes) == jnp.arange(self.genes, dtype=jnp.int32)
+        return self.confine(genomes + jnp.where(chosen, jnp.where(upward, length, -length), 0))
+
+    def separation(self, first: Array, second: Array) -> Array:
+        return jnp.linalg.norm((first - second).astype(float) / self.width, axis=-1)
+
+    def spread(self, genomes: Array, weights: Array) -> Array:
+        if_random = jnp.sqrt((1 + 2 / self.width) / 12)
+        return self._mean(self._moments(genomes, weights)[1] / if_random)
+
+    def coefficient_of_variation(self, genomes: Array, weights: Array) -> Array:
+        mean, deviation = self._moments(genomes, weights)
+        return self._mean(deviation / jnp.where(mean > 0, mean, 1))
+
+    def _moments(self, genomes: Array, weights: Array) -> tuple[Array, Array]:
+        return statistics.moments((genomes - self.limits[0]).astype(float), weights, 0, self.width)
+
+    def _mean(self, per_gene: Array) -> Array:
+        return statistics.mean_where(per_gene, jnp.less(*self.limits))
