@@ -15,7 +15,7 @@ import jaxga
 from experiments import jaxga_support as support
 from jaxga.problems import cart_pole
 
-HIDDEN, FRESH_STARTS = 8, 50
+HIDDEN, EPISODES, FRESH_STARTS = 8, 4, 50
 TEMPLATE = {"hidden": {"w": np.zeros((4, HIDDEN)), "b": np.zeros(HIDDEN)}, "out": np.zeros(HIDDEN)}
 
 
@@ -30,11 +30,9 @@ def play(keys: Array, weights: Any) -> tuple[Array, Array]:
 
 def reward(key: Array, weights: Any) -> Array:
     """A point for each step held, less near the edges: that ranks policies that never drop it."""
-    states, held = cart_pole.episode(key, partial(policy, weights))
-    off_centre = (
-        abs(states[:, 0]) / cart_pole.TRACK_LIMIT + abs(states[:, 2]) / cart_pole.ANGLE_LIMIT
-    )
-    return jnp.sum(held * (1 - off_centre / 2))
+    states, held = play(jax.random.split(key, EPISODES), weights)
+    position, angle = states[..., 0] / cart_pole.TRACK_LIMIT, states[..., 2] / cart_pole.ANGLE_LIMIT
+    return jnp.sum(held * (1 - (abs(position) + abs(angle)) / 2)) / EPISODES
 
 
 def solve(runs: int, evaluations: int, seed: int) -> jaxga.Result:

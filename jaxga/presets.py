@@ -13,22 +13,27 @@ from jaxga.operators.adaptive import Adaptive
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed
 from jaxga.scores import Scores
-from jaxga.spaces import BinaryCoded, BitString, Genomes, Real, Space, as_space
+from jaxga.spaces import BinaryCoded, BitString, Genomes, Permutation, Real, Space, as_space
 
 
 def default(space: Any, *, population_size: int | None = None) -> GA:
     """What `minimize` runs when it is given a space: operators that suit each part of it.
 
-    The best of parents and children survive. Where genes are discrete, no child is a clone. The
-    population is 100 on reals, and elsewhere five for each gene, from 16 to 100.
+    Where genes are discrete, no child is a clone. The population is 100 on reals, and elsewhere
+    five for each gene, from 16 to 100.
     """
     space = as_space(space)
-    continuous = all(isinstance(part, Real) for part in space.parts)
     if population_size is None:
         population_size = 100 if isinstance(space, Real) else min(max(5 * space.genes, 16), 100)
-    breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural())
-    no_clones = None if continuous else Uniqueness(0, max_moves=8)
-    return GA(space, population_size, population_size, breed, no_clones, survival.Best())
+    rate: float | None = None
+    survive: survival.Survival = survival.Best()
+    if isinstance(space, Permutation):
+        # Most moves spoil a good order, and orders converge early unless each lineage is kept.
+        rate, survive = 0.3 / space.genes, survival.ReplaceParent()
+    breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural(rate))
+    continuous = all(isinstance(part, Real) for part in space.parts)
+    no_clones = None if continuous else Uniqueness(max_moves=8)
+    return GA(space, population_size, population_size, breed, no_clones, survive)
 
 
 def traditional(

@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -83,3 +85,48 @@ def test_a_moving_objective_works_under_vmap_with_the_adaptive_ga_and_after_tell
 def test_bad_settings_are_refused(build, message):
     with pytest.raises((TypeError, ValueError), match=message):
         build()
+
+
+def test_constraints_put_feasibility_first_with_no_penalty():
+    constraints = [lambda x: 1 - x[0], lambda x: jnp.array([2 - x[1], x[1] - 4])]
+    result = jaxga.minimize(sphere, SMALL, constraints=constraints, generations=5000)
+    assert result.feasible
+    assert np.all(result.solution >= [1, 2])
+    assert result.value == pytest.approx(5, abs=0.05)
+
+
+def test_with_nothing_feasible_the_least_violating_solution_is_marked_and_ranked_worst():
+    sack = jaxga.problems.Knapsack.random(12)
+    gas = {"only": jaxga.Bits(12)}
+    too_small = jaxga.Constrained(sack.value, sack.replace(capacity=-1).overweight)
+    study = jaxga.compare(too_small, gas, runs=2, generations=30, maximize=True)
+    result = study["only"]
+    assert not result.solution.any()
+    assert not result.feasible.any()
+    assert result.stop_reason.tolist() == ["generations"] * 2
+    assert np.isnan(result.history.best).all()
+    assert study.summary()["median"][0] == -np.inf
+    assert "infeasible" in str(result[0])
+
+
+def test_noisy_finalists_respect_the_constraints():
+    objective = jaxga.Constrained(Noisy(noisy_sphere), lambda x: 2 - x[0])
+    assert np.all(jaxga.minimize(objective, SMALL, runs=20, generations=10).solution[:, 0] >= 2)
+
+
+def test_an_optimum_that_moves_into_nan_is_not_called_a_total_failure():
+    objective = Moving(lambda epoch, x: jnp.where(epoch > 2, jnp.nan, sphere(x)), 9)
+    result = jaxga.minimize(objective, SMALL, generations=9)
+    assert (np.isnan(result.value), result.stop_reason) == (True, "generations")
+
+
+def test_objects_that_hold_arrays_can_be_objectives():
+    @dataclasses.dataclass
+    class Fit:
+        target: np.ndarray
+
+        def __call__(self, x):
+            return sphere(x - self.target)
+
+    values = [SMALL.best(SMALL.init(KEY, Fit(np.full(2, t)), initial=[1, 1]))[1] for t in (1, 9)]
+    assert values[0] == 0 < values[1]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxga
-from jaxga import BinaryCoded, Bits, Real, presets
+from jaxga import BinaryCoded, Bits, Choice, Integer, Permutation, Real, presets
 from tests.support import KEY, assert_share
 
 ALL = [
@@ -20,12 +20,17 @@ ALL = [
 
 
 @pytest.mark.parametrize("preset", ALL)
-@pytest.mark.parametrize("space", [Bits(33), BinaryCoded(Real(0, 1, 3), 11, True), Real(0, 1, 3)])
-def test_every_preset_steps_on_every_space_without_implicit_promotion(preset, space):
+def test_every_preset_steps_without_implicit_promotion(preset):
+    numbers = [Real(0, 1, 3), BinaryCoded(Real(0, 1, 3), 11, True), Integer(0, 9), Choice([1, 5])]
+    space = [Bits(33), Permutation(4), Permutation(5, cyclic=True), *numbers]
     ga = preset(space, population_size=7)
+
+    def first(solution):
+        return solution[0][0]
+
     with jax.enable_x64(True), jax.numpy_dtype_promotion("strict"):
-        state = jax.eval_shape(lambda: ga.run(ga.init(0, jnp.sum), jnp.sum, 2)[0])
-    assert len(state.population.genomes) == 7
+        state = jax.eval_shape(lambda: ga.run(ga.init(0, first), first, 2)[0])
+    assert len(state.population) == 7
 
 
 @pytest.mark.parametrize(("n", "size"), [(1, 2), (3, 100), (31, 25), (33, 7)])

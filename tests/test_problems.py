@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import numpy as np
 import pytest
@@ -30,3 +32,20 @@ def test_the_quartic_has_standard_normal_noise():
     keys = jax.random.split(KEY, 5000)
     values = jax.vmap(lambda key: problems.noisy_quartic(key, [1, 0, 2]))(keys)
     assert_distribution(values, stats.norm(1 + 3 * 16).cdf)
+
+
+def test_the_exact_optima_match_brute_force():
+    sack, salesman = problems.Knapsack.random(12), problems.Salesman.random(8, seed=3)
+    packings = np.array(list(itertools.product([0, 1], repeat=12)))
+    assert (
+        sack.optimum() == (packings @ sack.values)[packings @ sack.weights <= sack.capacity].max()
+    )
+    tours = np.array(list(itertools.permutations(range(8))))
+    assert salesman.optimum() == pytest.approx(float(jax.vmap(salesman.length)(tours).min()))
+
+
+def test_the_cart_pole_follows_its_equations_and_falls_under_a_steady_push():
+    pushed = problems.cart_pole.advance(np.zeros(4), 10.0)
+    np.testing.assert_allclose(pushed, [0, 0.195122, 0, -0.292683], atol=1e-6)
+    _, held = problems.cart_pole.episode(KEY, lambda state: 1.0)
+    assert 5 < held.sum() < 15

@@ -26,8 +26,8 @@ def test_feasible_members_come_first_then_smaller_violations():
     assert scores.scaled.tolist() == [1, 0, 1, 1, 1, 1]
 
 
-@pytest.mark.parametrize("penalty", [INF, NAN, 3e38, 1e38, 1e20, 1e9])
-@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("penalty", [INF, NAN, 3e38, 1e38, 1e20, 1e6])
+@pytest.mark.parametrize("count", [1, 5, 95])
 def test_penalties_do_not_flatten_the_scale(penalty, count):
     scaled = Scores([-4, -2, 0, 2, 4] + [penalty] * count).scaled
     assert scaled.tolist() == [0, 0.25, 0.5, 0.75] + [1] * (count + 1)

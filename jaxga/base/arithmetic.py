@@ -31,6 +31,11 @@ def elementwise(function: Callable[..., Array], *arrays: Array) -> Array:
     return materialize(function(*flat)).reshape(shape)
 
 
+def count_true(flags: Array) -> Array:
+    """Count along the last axis, as a float. A sum of floats would be a slow library call."""
+    return flags.sum(axis=-1, dtype=jnp.int32).astype(float)
+
+
 def sums(*vectors: Array) -> tuple[Array, ...]:
     """Return the sum of each vector from one kernel; apart, each sum would take three."""
     zeros = tuple(np.zeros((), vector.dtype) for vector in vectors)

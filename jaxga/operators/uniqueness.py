@@ -24,7 +24,7 @@ class Uniqueness(Operator):
 
     Attributes:
         distance: In the space's own metric: bits, or lengths in the unit cube. A child is never a
-            clone, however small this is.
+            clone, however small this is. `None` asks for no more than that, which is much cheaper.
         shrink_over: The evaluations over which the distance falls linearly to its least.
             Without it, the distance is constant.
         lost_alleles: Whether to flip first the bits on which the whole population agrees.
@@ -33,13 +33,14 @@ class Uniqueness(Operator):
     """
 
     role = "uniqueness"
-    distance: Any = 0.0
+    distance: Any = None
     shrink_over: Any = None
     lost_alleles: bool = static(default=False)
     max_moves: Any = None
 
     def __post_init__(self) -> None:
-        self._settle_setting("distance")
+        if self.distance is not None:
+            self._settle_setting("distance")
         if self.shrink_over is not None:
             self._settle(shrink_over=checks.positive("Uniqueness: shrink_over", self.shrink_over))
         if self.max_moves is not None:
@@ -53,6 +54,8 @@ class Uniqueness(Operator):
 
     def required(self, evaluations: Array) -> Array:
         """Return the distance for the generation that starts after so many evaluations."""
+        if self.distance is None:
+            return jnp.zeros(())
         if self.shrink_over is None:
             return jnp.asarray(self.distance, float)
         return self.distance * jnp.maximum(self.shrink_over - evaluations, 0) / self.shrink_over
@@ -64,13 +67,27 @@ class Uniqueness(Operator):
         required, limit = self.required(evaluations), self.max_moves
         if limit is None:
             limit = jnp.maximum(64, 4 * jnp.minimum(required, space.genes))
-        repair = _Repair(space, members, required, limit, self.lost_alleles)
+        metric = _Digests(space) if self.distance is None else space
+        repair = _Repair(space, metric, members, required, limit, self.lost_alleles)
         count = rows.count(children)
         if count == 1:
-            return repair.block(key, children, 1, space.locate(members), rows.count(members))
+            return repair.block(key, children, 1, metric.locate(members), rows.count(members))
         in_blocks = partial(repair.in_blocks, key, children)
         block = min(count, _ACCELERATOR_BLOCK)
         return lax.platform_dependent(cpu=partial(in_blocks, 1), default=partial(in_blocks, block))
+
+
+@dataclass(frozen=True)
+class _Digests:
+    """A metric that only tells clones from the rest. A rare false match costs one needless move."""
+
+    space: Space
+
+    def locate(self, genomes: Genomes) -> Array:
+        return self.space.digest(genomes)
+
+    def separation(self, first: Array, second: Array) -> Array:
+        return (first != second).astype(float)
 
 
 @dataclass(frozen=True)
@@ -78,6 +95,7 @@ class _Repair:
     """One generation's repair: children get `limit` moves to be `required` from `members`."""
 
     space: Any
+    metric: Space | _Digests
     members: Genomes
     required: Array
     limit: Any
@@ -93,11 +111,11 @@ class _Repair:
             block = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, start, size), children)
             block_key = random.fold_in(key, index)
             block, failures = self.block(block_key, block, count - start, pool, offset + start)
-            pool = _put(pool, self.space.locate(block), offset + start)
+            pool = _put(pool, self.metric.locate(block), offset + start)
             return _put(children, block, start), pool, unrepaired + failures
 
         padded = rows.join(children, rows.take(children, slice(-count % size)))
-        start = padded, self.space.locate(rows.join(self.members, padded)), rows.zeros(children)[0]
+        start = padded, self.metric.locate(rows.join(self.members, padded)), rows.zeros(children)[0]
         padded, _, unrepaired = lax.fori_loop(0, -(-count // size), next_block, start)
         return rows.take(padded, slice(count)), unrepaired
 
@@ -108,7 +126,7 @@ class _Repair:
         row = jnp.arange(rows.count(block))
 
         def still_near(genomes: Genomes, moving: Array) -> Array:
-            located = self.space.locate(genomes)
+            located = self.metric.locate(genomes)
             blocked = (self._near(located, pool) & (jnp.arange(rows.count(pool)) < fixed)).any(1)
             if len(row) > 1:
                 # A child yields to the siblings before it, and to those that have come to rest.
@@ -130,7 +148,7 @@ class _Repair:
 
     def _near(self, located: Any, others: Any) -> Array:
         column = rows.take(located, (slice(None), None))
-        distances = self.space.separation(column, rows.take(others, None))
+        distances = self.metric.separation(column, rows.take(others, None))
         return (distances < self.required) | (distances == 0)
 
     def _moved(self, key: Array, genomes: Genomes) -> Genomes:

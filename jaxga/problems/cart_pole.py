@@ -20,7 +20,9 @@ def episode(key: Array, policy: Callable[[Array], Array]) -> tuple[Array, Array]
     to the right where `policy(state)` is positive, and otherwise to the left.
     """
 
-    def step(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], ...]:
+    def step(
+        carry: tuple[Array, Array], _: None
+    ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
         state, held = carry
         state = jnp.where(
             held, advance(state, jnp.where(policy(state) > 0, _FORCE, -_FORCE)), state

@@ -11,6 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxga.base import checks, random
+from jaxga.base.arithmetic import count_true
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
 from jaxga.spaces.space import Space
@@ -114,7 +115,7 @@ class Choice(Space):
         return jnp.where(chosen, self._other(option, genomes), genomes)
 
     def separation(self, first: Array, second: Array) -> Array:
-        return jnp.sum(first != second, axis=-1, dtype=float)
+        return count_true(first != second)
 
     def spread(self, genomes: Array, weights: Array) -> Array:
         count = len(self.options)

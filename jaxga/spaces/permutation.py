@@ -9,7 +9,8 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxga.base import checks, masks, random, rows
+from jaxga.base import checks, hashing, masks, random, rows
+from jaxga.base.arithmetic import count_true
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
@@ -116,8 +117,15 @@ class Permutation(Space):
 
     def separation(self, first: Any, second: Any) -> Array:
         if not self.cyclic:
-            return jnp.sum(first != second, axis=-1, dtype=float)
-        return jnp.sum((first[0] != second[0]) & (first[0] != second[1]), axis=-1, dtype=float)
+            return count_true(first != second)
+        return count_true((first[0] != second[0]) & (first[0] != second[1]))
+
+    def digest(self, genomes: Array) -> Array:
+        if not self.cyclic:
+            return super().digest(genomes)
+        following = jnp.roll(genomes, 1, axis=1)
+        edges = jnp.minimum(genomes, following) * self.n + jnp.maximum(genomes, following)
+        return hashing.of_sets(edges)
 
     def spread(self, genomes: Array, weights: Array) -> Array:
         labels = jnp.stack(jax.tree.leaves(self.locate(genomes)), axis=-1)

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxga.base import masks
+from jaxga.base import hashing, masks
 from jaxga.base.pytree import Pytree
 
 # An array with one row for each member or, in a tree of spaces, a tuple of such arrays.
@@ -72,6 +72,10 @@ class Space(Pytree, ABC):
     def distance(self, first: Genomes, second: Genomes) -> Array:
         """Return the distances between genomes, broadcasting over leading axes."""
         return self.separation(self.locate(first), self.locate(second))
+
+    def digest(self, genomes: Genomes) -> Array:
+        """Return a word for each genome: equal for genomes at distance 0, and seldom otherwise."""
+        return hashing.of_sequences(self.locate(genomes))
 
     @abstractmethod
     def spread(self, genomes: Genomes, weights: Array) -> Array:

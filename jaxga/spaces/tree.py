@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxga.base import masks, random, rows
+from jaxga.base import hashing, masks, random, rows
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments
 from jaxga.spaces.space import Genomes, Space
@@ -102,6 +102,9 @@ class Tree(Space):
 
     def separation(self, first: Any, second: Any) -> Array:
         return jnp.sqrt(sum(distance**2 for distance in self._each("separation", first, second)))
+
+    def digest(self, genomes: Genomes) -> Array:
+        return hashing.of_sequences(jnp.stack(self._each("digest", genomes), axis=1))
 
     def spread(self, genomes: Genomes, weights: Array) -> Array:
         return self._mean_over_genes("spread", genomes, weights)

@@ -27,3 +27,12 @@ def test_sharing_a_program_changes_no_result():
     assert study["far"].unrepaired.all()
     for name, ga in STEADY.items():
         assert_same_result(study[name], jaxga.minimize(jnp.sum, ga, runs=2, generations=200))
+
+
+def test_a_users_survival_may_give_any_integers():
+    def parents_stay(key, space, parents, children):
+        return jnp.arange(len(parents), dtype=jnp.int16)
+
+    ga = share_structure(STEADY | {"own": STEADY["near"].replace(survival=parents_stay)})["own"]
+    state, _ = jax.eval_shape(lambda: ga.step(ga.init(0, jnp.sum), jnp.sum))
+    assert len(state.population) == 50
