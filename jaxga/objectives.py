@@ -130,6 +130,9 @@ class Task(Pytree):
                 "of NumPy or math, and jnp.where in place of `if`; or wrap the objective in "
                 "jaxga.External"
             ) from error
+        except Exception as error:  # other libraries refuse a tracer in their own words
+            error.add_note("JAX was tracing this call. For plain Python, use jaxga.External.")
+            raise
         return self.sign * one_value(value, jnp), violation(margins, jnp) if margins else None
 
     def scores(self, key: Array, epoch: Array, solutions: Any) -> Scores:

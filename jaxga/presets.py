@@ -25,12 +25,13 @@ def default(space: Any, *, population_size: int | None = None) -> GA:
     space = as_space(space)
     if population_size is None:
         population_size = 100 if isinstance(space, Real) else min(max(5 * space.genes, 16), 100)
-    rate: float | None = None
+    breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural())
     survive: survival.Survival = survival.Best()
     if isinstance(space, Permutation):
         # Most moves spoil a good order, and orders converge early unless each lineage is kept.
-        rate, survive = 0.3 / space.genes, survival.ReplaceParent()
-    breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural(rate))
+        gentle = mutation.Natural(0.3 / space.genes)
+        breed = breed.replace(selection=selection.Rank(1.5), mutation=gentle)
+        survive = survival.ReplaceParent()
     continuous = all(isinstance(part, Real) for part in space.parts)
     no_clones = None if continuous else Uniqueness(max_moves=8)
     return GA(space, population_size, population_size, breed, no_clones, survive)

@@ -124,6 +124,14 @@ def test_bad_objectives_are_refused(objective, message):
         SMALL.init(KEY, objective)
 
 
+def test_a_library_that_refuses_a_tracer_in_its_own_words_gets_a_hint():
+    def strict(x):
+        raise KeyError(f"{type(x)} is not a float")
+
+    with pytest.raises(KeyError, match=r"jaxga\.External"):
+        jaxga.minimize(strict, SMALL)
+
+
 def test_tell_checks_the_number_of_values():
     _, state = SMALL.ask(SMALL.init(KEY, sphere))
     for wrong in (np.zeros(20), np.zeros((32, 2)), 1.0):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import pprint
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -141,7 +142,8 @@ class Result:
                 "best run": f"{best.value:.6g}",
             }
         with np.printoptions(precision=4, threshold=24, linewidth=72):
-            rows["solution"] = str(best.solution)
+            plain = isinstance(best.solution, np.ndarray)
+            rows["solution"] = str(best.solution) if plain else pprint.pformat(best.solution)
         rows["evaluations"] = f"{best.evaluations:,} in {best.generations:,} generations"
         rows["stopped by"] = ", ".join(np.unique(self.stop_reason))
         if not np.all(self.feasible):

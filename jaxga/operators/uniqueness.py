@@ -15,6 +15,8 @@ from jaxga.spaces import BitString, Genomes, Space
 
 # A block costs what its slowest child costs. That wastes a CPU's time, and fills an accelerator.
 _ACCELERATOR_BLOCK = 256
+# A clone that moved by a mere rounding error would still waste its evaluation.
+_CLONE_STEP = 0.02
 
 
 class Uniqueness(Operator):
@@ -154,7 +156,8 @@ class _Repair:
     def _moved(self, key: Array, genomes: Genomes) -> Genomes:
         if self.lost_alleles:
             return self.space.restore_allele(key, genomes, self.members)
-        return self.space.nudge(key, genomes, self.required)
+        reach = _CLONE_STEP if isinstance(self.metric, _Digests) else self.required
+        return self.space.nudge(key, genomes, reach)
 
 
 def _put(batch: Any, block: Any, start: Array) -> Any:

@@ -31,7 +31,8 @@ class Budget:
             allowed, first = checks.whole("evaluations", evaluations, 1), search.ga.population_size
             if allowed < first:
                 raise ValueError(
-                    f"evaluations must cover the first population of {first}; got {allowed}"
+                    f"evaluations must cover the first population of {first}; got {allowed}. "
+                    "For a smaller one, use presets.default(space, population_size=...)"
                 )
             candidates = range(allowed // search.ga.offspring + 1)
             fitting = bisect.bisect(candidates, allowed, key=lambda g: evaluations_by(search, g))

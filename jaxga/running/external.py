@@ -51,10 +51,10 @@ class Evaluator:
                 return cls(external, [plain(g) for g in objective.g])
         return None
 
-    def __call__(self, space: Space, genomes: Any, solutions: Any) -> list[list[Outcome]]:
+    def __call__(self, space: Space, solutions: Any) -> list[list[Outcome]]:
         """Return the outcomes of solutions that have axes for runs and for members."""
         known = self._caches[space] if self._external.cache else {}
-        names = self._names(genomes)
+        names = self._names(solutions)
         jobs = []
         taken: set[Any] = set()
         for run, own in enumerate(names):
@@ -70,14 +70,18 @@ class Evaluator:
         known.update((n, o) for n, o in fresh.items() if not (o.error and self._external.batched))
         return [[fresh.get(name) or known[name] for name in own] for own in names]
 
-    def _names(self, genomes: Any) -> list[list[Any]]:
-        """Return a name for each solution; with a cache, equal genomes have equal names."""
-        leaves = jax.tree.leaves(genomes)
+    def _names(self, solutions: Any) -> list[list[Any]]:
+        """Return a name for each solution; with a cache, equal solutions have equal names."""
+        leaves = jax.tree.leaves(solutions)
         runs, count = leaves[0].shape[:2]
         if not self._external.cache:
             return np.arange(runs * count).reshape(runs, count).tolist()
-        raw = np.concatenate([np.ascontiguousarray(leaf).view(np.uint8) for leaf in leaves], -1)
-        return [[member.tobytes() for member in run] for run in raw]
+        # An option of a Choice is always the same object.
+        numeric = (np.vectorize(id)(leaf) if leaf.dtype == object else leaf for leaf in leaves)
+        raw = [
+            np.ascontiguousarray(leaf.reshape(runs, count, -1)).view(np.uint8) for leaf in numeric
+        ]
+        return [[member.tobytes() for member in run] for run in np.concatenate(raw, axis=-1)]
 
     def _singly(self, batches: list[Any]) -> Iterator[Outcome]:
         for answer in self._map([solution for batch in batches for solution in one_by_one(batch)]):
@@ -93,7 +97,7 @@ class Evaluator:
             if isinstance(answer, Exception):
                 yield from [Outcome(error=answer)] * count
                 continue
-            *margins, values = answer
+            *margins, values = (np.asarray(a) if isinstance(a, list) else a for a in answer)
             values = objectives.values_for("a batched objective's values", values, (count,), np)
             excess = np.broadcast_to(objectives.violation(margins, np, (count,)), count)
             yield from map(Outcome, values.tolist(), excess.tolist())
@@ -137,7 +141,7 @@ class ExternalRuns:
 
     def _generation(self) -> None:
         solutions = self._runs.ask()
-        outcomes = self._evaluator(self.search.ga.space, self._runs.genomes, solutions)
+        outcomes = self._evaluator(self.search.ga.space, solutions)
         errors = [outcome.error for run in outcomes for outcome in run if outcome.error]
         if not self._row and len(errors) == sum(map(len, outcomes)):
             raise errors[0]

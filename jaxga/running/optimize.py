@@ -130,7 +130,9 @@ def compare(
             recorder = drive(batch, budgets[name], lambda done: bar.update(runs * done))
             results[name] = conclude(search, batch.finish(), recorder, budgets[name].stop_reason)
     if all(np.all(result.stop_reason == "failed") for result in results.values()):
-        raise ValueError(f"the objective gave NaN for every one of the {total:,} solutions tried")
+        raise ValueError(
+            f"the objective or a constraint gave NaN for every one of the {total:,} solutions tried"
+        )
     return Study(results)
 
 

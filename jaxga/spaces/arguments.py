@@ -1,8 +1,9 @@
 """Reading the shapes and solutions that callers give to spaces."""
 
+import contextlib
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxga.base import checks
@@ -48,13 +49,13 @@ def as_batch(solutions: Any, shape: tuple[int, ...]) -> Any:
     return batch
 
 
-def check_inside(batch: np.ndarray, low: Any, high: Any, precision: Any = float) -> None:
-    """Raise for the first value outside its bounds, when all are rounded to `precision`."""
-    with np.errstate(over="ignore"):
-        given, low, high = np.broadcast_arrays(
-            *(np.asarray(x, precision) for x in (batch, low, high))
-        )
-    outside = ~((low <= given) & (given <= high))
+def check_inside(batch: np.ndarray, low: Any, high: Any, rounded: bool = False) -> None:
+    """Raise for the first value outside its bounds, unless it is one `rounded` to float32."""
+    low, high = (np.broadcast_to(bound, batch.shape) for bound in (low, high))
+    outside = ~((low <= batch) & (batch <= high))
+    if rounded:  # so that an earlier result on a bound is let back in
+        with np.errstate(over="ignore"):
+            outside &= (batch != low.astype(np.float32)) & (batch != high.astype(np.float32))
     if outside.any():
         at = tuple(np.argwhere(outside)[0])
         raise ValueError(
@@ -62,25 +63,28 @@ def check_inside(batch: np.ndarray, low: Any, high: Any, precision: Any = float)
         )
 
 
-def by_leaf(structure: Any, solutions: Any) -> list[Any]:
-    """Return each leaf's part of one solution, of a batch, or of a list of solutions."""
+def by_leaf(structure: Any, solutions: Any, readers: Sequence[Callable[[Any], Any]]) -> list[Any]:
+    """Return what each leaf's reader makes of one solution, a batch, or a list of solutions."""
 
-    def parts(solution: Any) -> list[Any] | None:
-        try:
+    def parts(solution: Any) -> Any:
+        with contextlib.suppress(TypeError, ValueError):
             return structure.flatten_up_to(solution)
-        except (TypeError, ValueError):
-            return None
 
-    if isinstance(solutions, list | tuple) and not jax.tree_util.treedef_is_leaf(structure):
-        each = [parts(solution) for solution in solutions]
-        if each and all(found is not None for found in each):
-            return [list(column) for column in zip(*each, strict=True)]
-    if (whole := parts(solutions)) is None:
+    def read(leaves: Any) -> list[Any]:
+        batches = [reader(leaf) for reader, leaf in zip(readers, leaves, strict=True)]
+        if len(counts := {len(batch) for batch in batches}) > 1:
+            raise ValueError(f"every part must hold as many solutions; got {sorted(counts)}")
+        return batches
+
+    whole = parts(solutions)
+    listed = list(map(parts, solutions)) if isinstance(solutions, list | tuple) else []
+    if listed and all(found is not None for found in listed):
+        # Where the space is itself a list, one solution can look like a list of solutions.
+        with contextlib.suppress(TypeError, ValueError):
+            if whole is not None and len((single := read(whole))[0]) == 1:
+                return single
+        return read(map(list, zip(*listed, strict=True)))
+    if whole is None:
         expected = structure.unflatten([...] * structure.num_leaves)
         raise ValueError(f"solutions must have the structure {expected}; got {solutions!r}")
-    return whole
-
-
-def check_same_count(batches: Any) -> None:
-    if len(counts := {len(batch) for batch in batches}) > 1:
-        raise ValueError(f"every part must hold as many solutions; got {sorted(counts)}")
+    return read(whole)

@@ -1,7 +1,9 @@
 """Picks from unordered options."""
 
 import math
+import operator
 from collections.abc import Iterable, Mapping, Sequence, Set
+from enum import Enum
 from typing import Any
 
 import jax
@@ -24,8 +26,8 @@ class Options(Sequence[Any]):
         self._options = tuple(options)
         types = {type(option) for option in self._options}
         self.numeric = all(issubclass(t, int | float | np.number | np.bool_) for t in types)
-        # Only numbers of one type keep their type in a plain array.
-        plain = self.numeric and len(types) == 1
+        # Only ordinary numbers of one type keep their type in a plain array.
+        plain = self.numeric and len(types) == 1 and not isinstance(self._options[0], Enum)
         self.array = np.array(self._options) if plain else np.fromiter(self._options, object)
 
     def __getitem__(self, index: Any) -> Any:
@@ -46,7 +48,7 @@ class Options(Sequence[Any]):
 
     def find(self, value: Any) -> int | None:
         """Return the index of `value`, preferring an option of its own type: True is not 1."""
-        for matches in (_same, _equal):
+        for matches in (operator.is_, _same, _equal):
             for index, option in enumerate(self._options):
                 if matches(option, value):
                     return index
@@ -95,7 +97,10 @@ class Choice(Space):
         return self._numbers()[genomes.reshape(len(genomes), *self.shape)]
 
     def decode_on_host(self, genomes: Array) -> np.ndarray:
-        return self.options.array[np.reshape(np.asarray(genomes), (len(genomes), *self.shape))]
+        table = self.options.array
+        if self.shape and self.options.numeric:  # an array to compute with, so of one type
+            table = np.array(list(self.options))
+        return table[np.reshape(np.asarray(genomes), (len(genomes), *self.shape))]
 
     def confine(self, genomes: Array) -> Array:
         return jnp.clip(genomes, 0, len(self.options) - 1)
@@ -149,8 +154,10 @@ def _same(option: Any, value: Any) -> bool:
 
 
 def _equal(option: Any, value: Any) -> bool:
-    if not any(isinstance(x, np.ndarray | np.generic | jax.Array) for x in (option, value)):
-        return bool(option == value)
-    # Arrays must not broadcast, and a float32 must match the Python float that it came from.
-    alike = np.shape(option) == np.shape(value)
-    return alike and bool(np.all(np.asarray(value) == option))
+    try:
+        if not any(isinstance(x, np.ndarray | np.generic | jax.Array) for x in (option, value)):
+            return bool(option == value)
+        # Arrays must not broadcast, and a float32 must match the Python float that it came from.
+        return np.shape(option) == np.shape(value) and bool(np.all(np.asarray(value) == option))
+    except (TypeError, ValueError):  # containers of arrays do not compare
+        return False

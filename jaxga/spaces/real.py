@@ -74,8 +74,7 @@ class Real(Space):
     def encode(self, solutions: Any) -> Array:
         batch = arguments.as_batch(solutions, self.shape)
         if not checks.is_traced(batch, self):
-            # In the working precision, so that an earlier result on a bound is let back in.
-            arguments.check_inside(batch, self.low, self.high, _float())
+            arguments.check_inside(batch, self.low, self.high, rounded=True)
         genomes = jnp.asarray(batch, float).reshape(len(batch), self.genes)
         return self.confine(jnp.log(genomes) if self.log else genomes)
 
@@ -130,12 +129,8 @@ class Real(Space):
         return statistics.mean_where(per_gene, jnp.less(*self.limits))
 
 
-def _float() -> np.dtype:
-    return jax.dtypes.canonicalize_dtype(float)
-
-
 def _check_bounds(low: np.ndarray, high: np.ndarray, log: bool) -> None:
-    precision = np.finfo(_float())
+    precision = np.finfo(jax.dtypes.canonicalize_dtype(float))
     largest = float(precision.max) / 16  # leaves room for the sums that operators form
     rules = {
         f"bounds must be finite and within {largest:.1e} of 0": (

@@ -1,6 +1,7 @@
 """Reals in the form of a pytree of arrays, such as a network's weights."""
 
 import math
+from functools import partial
 from typing import Any, Self
 
 import jax
@@ -9,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxga.base import checks
+from jaxga.base.fusion import materialize
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments
 from jaxga.spaces.real import Real
@@ -48,18 +50,30 @@ class RealTree(Real):
         return f"Real.like({self.structure.unflatten(self.shapes)}, {self.low}, {self.high})"
 
     def encode(self, solutions: Any) -> Array:
-        leaves = arguments.by_leaf(self.structure, solutions)
-        batches = list(map(arguments.as_batch, leaves, self.shapes))
-        arguments.check_same_count(batches)
+        readers = [partial(arguments.as_batch, shape=shape) for shape in self.shapes]
+        batches = arguments.by_leaf(self.structure, solutions, readers)
         join: Any = jnp.concatenate if checks.is_traced(batches) else np.concatenate
         return super().encode(join([batch.reshape(len(batch), -1) for batch in batches], axis=1))
 
     def decode(self, genomes: Array) -> Any:
-        pieces = jnp.split(genomes, np.cumsum([math.prod(s) for s in self.shapes])[:-1], axis=1)
+        cuts = np.cumsum([math.prod(shape) for shape in self.shapes])[:-1]
+        low, high = (jnp.broadcast_to(limit, (1, self.genes)) for limit in self.limits)
+        pieces = (jnp.split(array, cuts, axis=1) for array in (genomes, low, high))
+        leaves = map(_cast_within, *pieces, self.dtypes)
         return self.structure.unflatten(
-            piece.reshape(len(genomes), *shape).astype(jax.dtypes.canonicalize_dtype(dtype))
-            for piece, shape, dtype in zip(pieces, self.shapes, self.dtypes, strict=True)
+            leaf.reshape(len(genomes), *shape)
+            for leaf, shape in zip(leaves, self.shapes, strict=True)
         )
+
+
+def _cast_within(genes: Array, low: Array, high: Array, dtype: Any) -> Array:
+    """Return the genes in a leaf's type, stepping back wherever rounding crosses a bound."""
+    cast = genes.astype(jax.dtypes.canonicalize_dtype(dtype))
+    if cast.dtype == genes.dtype:
+        return cast
+    exact = materialize(cast).astype(genes.dtype)
+    inward = jnp.where(exact > high, -jnp.inf, jnp.inf).astype(cast.dtype)
+    return jnp.where((exact < low) | (exact > high), jnp.nextafter(cast, inward), cast)
 
 
 def _float_type(leaf: Any) -> np.dtype:

@@ -43,7 +43,12 @@ class Space(Pytree, ABC):
 
     def decode_on_host(self, genomes: Genomes) -> Any:
         """Return the solutions as NumPy arrays, which may hold any Python objects."""
-        return jax.tree.map(np.array, _decode(self, genomes))
+
+        def on_host(leaf: Array) -> np.ndarray:
+            # In 32 bits, a caller's own arithmetic would overflow without a word.
+            return np.array(leaf, np.int64 if leaf.dtype == np.int32 else None)
+
+        return jax.tree.map(on_host, _decode(self, genomes))
 
     @abstractmethod
     def confine(self, genomes: Genomes) -> Genomes:

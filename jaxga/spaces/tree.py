@@ -25,8 +25,8 @@ def as_space(space: Any) -> Space:
     for path, leaf in found or [((), space)]:
         if not isinstance(leaf, Space):
             raise TypeError(
-                f"space{jax.tree_util.keystr(path)} must be a space, such as jaxga.Real(0, 1), "
-                f"or a pytree of spaces; got {leaf!r}"
+                f"space{jax.tree_util.keystr(path)} must be a space, such as jaxga.Real(0, 1) "
+                f"or jaxga.Choice([...]), or a pytree of spaces; got {leaf!r}"
             )
     spaces = [leaf for _, leaf in found]
     if any(isinstance(part, Tree) for part in spaces):
@@ -66,9 +66,8 @@ class Tree(Space):
         return self.map_parts(lambda key, part: part.sample(key, count), key)
 
     def encode(self, solutions: Any) -> Genomes:
-        genomes = self._each("encode", arguments.by_leaf(self.structure, solutions))
-        arguments.check_same_count(genomes)
-        return genomes
+        readers = [part.encode for part in self.parts]
+        return tuple(arguments.by_leaf(self.structure, solutions, readers))
 
     def decode(self, genomes: Genomes) -> Any:
         return self.structure.unflatten(self._each("decode", genomes))

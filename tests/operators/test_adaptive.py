@@ -53,14 +53,14 @@ def test_the_largest_tournament_is_a_sixth_of_the_population():
 
 def test_a_child_is_either_a_crossover_or_a_mutant_at_its_parents_rate():
     def marked(key, space, first, second):
-        return jnp.full_like(first, -1)
+        return jnp.full_like(first, 0)
 
     adaptive, members = Adaptive(max_tournament_size=8, crossover=marked), CASES["A"]
     rates = rates_of(adaptive, members)
     children = jax.jit(lambda: adaptive(KEY, SPACE, members, rates, 200_000))()
     genomes, parents = np.asarray(children.genomes), np.asarray(children.parent)
-    crossed = (genomes == -1).all(axis=1)
-    assert not (genomes[~crossed] == -1).any()
+    crossed = (genomes == 0).all(axis=1)
+    assert not (genomes[~crossed] == 0).any()
     assert_share(crossed, 0.538564)
     assert_frequencies(parents, np.array([37, 19, 7, 1]) / 64)  # tournaments of 3
     for parent, rate in enumerate(rates.mutation_rates.tolist()):

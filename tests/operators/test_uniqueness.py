@@ -98,6 +98,16 @@ def test_children_move_no_further_than_they_must():
     assert space.distance(repair(far)[0], far) == 0
 
 
+def test_without_a_distance_clones_take_a_step_worth_evaluating():
+    members = UNEQUAL.sample(KEY, 4)
+    children, unrepaired = jax.jit(
+        lambda: Uniqueness()(KEY, UNEQUAL, members[:3], members[np.array([0, 3, 3])], 0.0)
+    )()
+    assert unrepaired == 0
+    assert gaps(euclidean, members[:3], children).min() > 1e-3
+    np.testing.assert_array_equal(children[1], members[3])
+
+
 def test_a_large_distance_gets_enough_moves():
     ga = GA(Bits(2000), 5, 2, CLONING, Uniqueness(150))
     assert jaxga.minimize(total, ga, generations=10).unrepaired == 0

@@ -68,6 +68,13 @@ def test_a_cache_evaluates_no_point_twice_over_runs_and_algorithms():
     )
 
 
+def test_a_cache_goes_by_solutions_and_not_by_genomes():
+    seen = []
+    objective = External(lambda w: seen.append(float(w)) or w, cache=True)
+    jaxga.minimize(objective, Real.like(np.float16(0), 1, 1.01), generations=2)
+    assert len(seen) == len(set(seen)) == 11
+
+
 def search(executor):
     with pytest.warns(RuntimeWarning, match="seven") as warned:
         result = jaxga.minimize(External(fragile, executor=executor), WORDS, **OPTIONS)
@@ -117,7 +124,9 @@ def test_if_the_whole_first_population_raises_that_error_is_raised(batched):
 
 def test_a_batched_objective_gets_columns_and_batched_constraints():
     objective = External(lambda s: s["n"] + np.char.str_len(s["word"].astype(str)), batched=True)
-    assert jaxga.minimize(objective, WORDS, **OPTIONS).value.tolist() == [6, 6]
+    for constraint in (at_least_five, lambda s: at_least_five(s).tolist()):
+        result = jaxga.minimize(objective, WORDS, **OPTIONS | {"constraints": constraint})
+        assert result.value.tolist() == [6, 6]
 
 
 def test_ask_tell_with_runs_constraints_and_failures():

@@ -1,4 +1,5 @@
 import collections
+import enum
 import itertools
 
 import jax
@@ -177,6 +178,40 @@ def test_options_of_any_type_are_found_again():
 def test_like_takes_bounds_for_each_leaf():
     space = Real.like({"a": 0.0, "b": np.zeros((2, 2))}, {"a": -9, "b": [0, 1]}, 2)
     assert space.limits[0].tolist() == [-9, 0, 1, 0, 1]
+
+
+def test_options_that_do_not_compare_and_enums_stay_themselves():
+    level = enum.IntEnum("level", "LOW HIGH")
+    for options in ([{"w": np.ones(2)}, {"w": np.zeros(2)}], [("a", [1, 2]), ("b", [3])], [*level]):
+        space = Choice(options)
+        assert (
+            space.decode_on_host(space.encode(space.decode_on_host(np.array([[1]]))))[0]
+            is options[1]
+        )
+    assert Choice([{"w": np.ones(2)}]) != Choice([{"w": np.ones(2)}])
+
+
+def test_solutions_on_the_host_are_safe_to_compute_with():
+    counts, picks = Integer(0, 10**5, 2), Choice([0, 0.5, 1], 2)
+    assert np.sum(counts.decode_on_host(counts.encode([10**5] * 2)) ** 2) == 2 * 10**10
+    assert picks.decode_on_host(picks.encode([0.5, 1])).dtype == float
+
+
+@pytest.mark.parametrize("space", [[Real(0, 9, 2)] * 2, Real.like([np.zeros(2)] * 2, 0, 9)])
+def test_one_solution_of_a_list_space_is_not_taken_for_a_list_of_solutions(space):
+    space, solution = as_space(space), [[1, 2], [3, 4]]
+    for given in (solution, [solution]):
+        assert [part.tolist() for part in space.decode(space.encode(given))] == [[[1, 2]], [[3, 4]]]
+
+
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, np.float16, np.float32])
+def test_narrow_weights_stay_in_bounds_and_are_let_back_in(dtype):
+    with jax.enable_x64(True):
+        space = Real.like({"w": np.zeros(2, dtype)}, -0.1, 0.1)
+        solutions = space.decode_on_host(jnp.array([[-0.1, 0.1]]))
+        assert np.abs(solutions["w"].astype(float)).max() <= 0.1
+        np.testing.assert_allclose(space.encode(solutions), [[-0.1, 0.1]], rtol=0.01)
+        assert Real(0, 0.1).encode(np.float32(0.1)) == 0.1
 
 
 MIXED = {"depth": Integer(1, 8), "kind": Choice(["a", "b"])}
