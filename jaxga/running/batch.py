@@ -10,8 +10,9 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxga.running.program import Layout, Search, compile_program, decoded
+from jaxga.running.program import Layout, compile_program
 from jaxga.running.recorder import MOST_ROWS, Columns
+from jaxga.running.search import Search, decoded
 
 
 def core_count() -> int:

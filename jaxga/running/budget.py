@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from jaxga.base import checks
-from jaxga.running.program import Search
+from jaxga.running.search import Search
 
 DEFAULT_EVALUATIONS = 100_000
 

@@ -9,8 +9,8 @@ import numpy as np
 from jaxga.analysis.history import History
 from jaxga.analysis.result import Result
 from jaxga.running.budget import Budget, evaluations_by
-from jaxga.running.program import Search
 from jaxga.running.recorder import Columns, Recorder
+from jaxga.running.search import Search
 
 # Long enough to hide the host's overhead, short enough for the bar and for Ctrl-C.
 _CHUNK_SECONDS = 0.25

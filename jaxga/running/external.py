@@ -17,8 +17,8 @@ from jaxga import objectives
 from jaxga.base import rows
 from jaxga.objectives import Constrained, External, Objective
 from jaxga.running.host import HostRuns, one_by_one
-from jaxga.running.program import Search
 from jaxga.running.recorder import Columns
+from jaxga.running.search import Search
 from jaxga.spaces import Space
 
 Function = Callable[[Any], Any]

@@ -13,8 +13,8 @@ from jaxga.base import random
 from jaxga.ga import GA, Info
 from jaxga.objectives import Task
 from jaxga.running.batch import platform_of
-from jaxga.running.program import Search, decoded, solutions_of
 from jaxga.running.recorder import Columns
+from jaxga.running.search import Search, decoded, solutions_of
 from jaxga.state import State
 
 

@@ -19,7 +19,7 @@ from jaxga.running.driver import Runs, conclude, drive
 from jaxga.running.external import Evaluator, ExternalRuns
 from jaxga.running.fingerprint import require_host
 from jaxga.running.host import host_search
-from jaxga.running.program import Search
+from jaxga.running.search import Search
 from jaxga.running.sharing import share_structure
 
 _SECONDS_BEFORE_BAR = 2.0

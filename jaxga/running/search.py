@@ -1,0 +1,99 @@
+"""The pieces of one run: start it, advance it, and read it out."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxga.base import random, ranking, rows
+from jaxga.base.pytree import Pytree
+from jaxga.ga import FINALISTS, GA, Info
+from jaxga.objectives import Task
+from jaxga.population import Population
+from jaxga.scores import Scores
+from jaxga.spaces import Genomes, Space
+from jaxga.state import State
+
+_LEADERS = 7  # members of the last population that are finalists on a noisy objective
+
+
+class Search(Pytree):
+    """What all runs of one algorithm share."""
+
+    ga: GA
+    task: Task
+    initial: Genomes | None
+
+    def start(self, key: Array, run: Array) -> State:
+        """Return one run with its first population evaluated."""
+        return self.ga.evaluate(self.ga.start(random.fold_in(key, run), self.initial), self.task)
+
+    def advance(self, gaps: Array, count: Array, state: State) -> tuple[State, Info]:
+        """Run `gaps[i]` generations and record row i, for each i below `count`."""
+        names = list(jax.eval_shape(Search.row, self, state))
+
+        def step(_: Array, state: State) -> State:
+            return self.ga.step(state, self.task)[0]
+
+        def record(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+            state = lax.fori_loop(0, gaps[index], step, carry[0])
+            row = self.row(state)
+            values = jnp.stack([row[name] for name in names])
+            return state, lax.dynamic_update_index_in_dim(carry[1], values, index, 0)
+
+        state, table = lax.fori_loop(0, count, record, (state, jnp.zeros((len(gaps), len(names)))))
+        return state, dict(zip(names, table.T, strict=True))
+
+    def row(self, state: State) -> Info:
+        row = {**self.ga.info(state), "diversity": self.ga.diversity(state)}
+        row["best"] = jnp.where(state.evaluated()[1].best.scores.feasible[0], row["best"], jnp.nan)
+        return {name: jnp.asarray(value, float) for name, value in row.items()}
+
+    def finish(self, state: State) -> dict[str, Any]:
+        """Return the fields of a `Result` that come from the last state, as costs and genomes."""
+        population, record = state.evaluated()
+        best = self._best_finalist(state) if self.task.reevaluations else record.best
+        return {
+            "solution": best.genomes,
+            "value": jnp.where(best.scores.failed[0], jnp.nan, best.values[0]),
+            "feasible": best.scores.feasible[0],
+            "evaluations": record.evaluations,
+            "failed": record.failed,
+            "unrepaired": record.unrepaired,
+            "online": record.online,
+            "offline": record.offline,
+            "population": population.genomes,
+            "values": population.values,
+        }
+
+    def _best_finalist(self, state: State) -> Population:
+        """Return the best on fresh evaluations, of the best ever seen and the leading members."""
+        population, record = state.evaluated()
+        leaders = ranking.smallest(population.scores.order, min(_LEADERS, len(population)))
+        finalists = record.best.join(population.take(leaders))
+        solutions = self.ga.space.decode(finalists.genomes)
+        keys = random.split(random.fold_in(state.key, FINALISTS), self.task.reevaluations)
+        costs = lax.map(lambda key: self.task.scores(key, state.epoch, solutions).values, keys)
+        means = jax.vmap(lambda column: Scores(column).mean, in_axes=1)(costs)
+        finalists = finalists.replace(scores=finalists.scores.replace(values=means))
+        return finalists.take(ranking.smallest(finalists.scores.order, 1))
+
+
+def decoded(search: Search, fields: dict[str, Any]) -> dict[str, Any]:
+    """Return what `Search.finish` gave for all runs, with solutions in place of genomes."""
+    best = rows.take(solutions_of(search.ga.space, fields["solution"]), (slice(None), 0))
+    return fields | {
+        "solution": best,
+        "population": solutions_of(search.ga.space, fields["population"]),
+    }
+
+
+def solutions_of(space: Space, genomes: Genomes) -> Any:
+    """Decode genomes that have axes for runs and for members, on the host."""
+    leading = jax.tree.leaves(genomes)[0].shape[:2]
+    flat = jax.tree.map(lambda leaf: np.asarray(leaf).reshape(-1, leaf.shape[-1]), genomes)
+    return jax.tree.map(
+        lambda leaf: leaf.reshape(leading + leaf.shape[1:]), space.decode_on_host(flat)
+    )
