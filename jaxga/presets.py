@@ -27,8 +27,8 @@ def default(space: Any, *, population_size: int | None = None) -> GA:
         population_size = 100 if isinstance(space, Real) else min(max(5 * space.genes, 16), 100)
     breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural())
     survive: survival.Survival = survival.Best()
-    if isinstance(space, Permutation):
-        # Most moves spoil a good order, and orders converge early unless each lineage is kept.
+    if isinstance(space, Permutation) and space.cyclic:
+        # Most moves spoil a good tour, and tours converge early unless each lineage is kept.
         gentle = mutation.Natural(0.3 / space.genes)
         breed = breed.replace(selection=selection.Rank(1.5), mutation=gentle)
         survive = survival.ReplaceParent()
