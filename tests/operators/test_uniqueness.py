@@ -78,7 +78,7 @@ def test_every_child_keeps_its_distance_or_is_counted(
 @pytest.mark.parametrize("block", [4, 13])
 def test_the_blocks_of_an_accelerator_keep_the_guarantee(monkeypatch, block):
     monkeypatch.setattr(uniqueness, "_ACCELERATOR_BLOCK", block)
-    monkeypatch.setattr(jax.lax, "platform_dependent", lambda cpu, default: default())
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *given, cpu, default: default(*given))
     space = Bits(45)
     members = space.sample(KEY, 5)
     clones = jnp.tile(members[0], (13, 1))
