@@ -19,26 +19,12 @@ from pymoo.operators.sampling.rnd import BinaryRandomSampling, PermutationRandom
 from pymoo.optimize import minimize
 
 import jaxga
+from benchmarks.peers.pymoo_peer import Vectorized
 from benchmarks.timing import machine, race, seconds
 from jaxga.problems import Knapsack, Salesman
 
 INSTANCE = 100  # a seed that no default was tuned on
 POPULATION, EXTERNAL_GENERATIONS = 100, 300
-
-Batched = Callable[[np.ndarray], np.ndarray]
-
-
-class Vectorized(Problem):
-    """pymoo's fastest form of problem: one NumPy call for each generation."""
-
-    def __init__(self, genes: int, high: int, cost: Batched, excess: Batched | None = None) -> None:
-        super().__init__(n_var=genes, n_ieq_constr=int(excess is not None), xl=0, xu=high)
-        self.cost, self.excess = cost, excess
-
-    def _evaluate(self, x: np.ndarray, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
-        out["F"] = self.cost(x)
-        if self.excess:
-            out["G"] = self.excess(x)
 
 
 def side_by_side(
@@ -68,7 +54,7 @@ def knapsack(runs: int) -> pd.DataFrame:
     options: Any = {"runs": runs, "evaluations": 50_000, "progress": False}
     ours = partial(jaxga.maximize, sack.value, jaxga.Bits(70), constraints=sack.overweight)
     problem = Vectorized(
-        70, 1, lambda x: -(x @ sack.values), lambda x: x @ sack.weights - sack.capacity
+        70, (0, 1), lambda x: -(x @ sack.values), lambda x: x @ sack.weights - sack.capacity
     )
     operators = {
         "sampling": BinaryRandomSampling(),
@@ -82,7 +68,7 @@ def tour(runs: int) -> pd.DataFrame:
     salesman = Salesman.random(60, INSTANCE)
     options: Any = {"runs": runs, "evaluations": 200_000, "progress": False}
     ours = partial(jaxga.minimize, salesman.length, jaxga.Permutation(60, cyclic=True))
-    problem = Vectorized(60, 59, lambda x: salesman.distances[x, np.roll(x, 1, axis=1)].sum(axis=1))
+    problem = Vectorized(60, (0, 59), lambda x: salesman.distances[x, np.roll(x, 1, axis=1)].sum(axis=1))
     operators = {
         "sampling": PermutationRandomSampling(),
         "crossover": OrderCrossover(),
@@ -105,7 +91,7 @@ def external(runs: int) -> pd.DataFrame:
         return np.sum((x - 0.5) ** 2, axis=1)
 
     objective, space = jaxga.External(sphere, batched=True), jaxga.Real(0, 1, 20)
-    problem, count = Vectorized(20, 1, sphere), EXTERNAL_GENERATIONS
+    problem, count = Vectorized(20, (0, 1), sphere), EXTERNAL_GENERATIONS
     contenders = {
         "pymoo": lambda: minimize(problem, GA(POPULATION), ("n_gen", count + 1), seed=0).F,
         "jaxga": lambda: jaxga.minimize(objective, space, generations=count, progress=False),

@@ -18,7 +18,7 @@ THREADED_PEER = "evosax SimpleGA, threaded"
 def contenders(workload: Workload) -> dict[str, Contender]:
     entries: dict[str, Contender] = {}
     if importlib.util.find_spec("evosax"):
-        from benchmarks import evosax_peer
+        from benchmarks.peers import evosax_peer
 
         entries[PEER] = evosax_peer.contender(workload, threaded=False)
         if jax.default_backend() == "cpu":

@@ -9,6 +9,10 @@ from jaxga.ga import GA
 from jaxga.objectives import Constrained, External, Moving, Noisy
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
+from jaxga.operators.clearing import Clearing
+from jaxga.operators.differential import Differential
+from jaxga.operators.refine import Refine
+from jaxga.operators.restart import Restart
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed, Variation
 from jaxga.population import Children, Population
@@ -27,7 +31,9 @@ __all__ = [
     "Breed",
     "Children",
     "Choice",
+    "Clearing",
     "Constrained",
+    "Differential",
     "External",
     "History",
     "Integer",
@@ -36,6 +42,8 @@ __all__ = [
     "Permutation",
     "Population",
     "Real",
+    "Refine",
+    "Restart",
     "Result",
     "Scores",
     "Space",

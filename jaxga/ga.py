@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxga import diversity, objectives
 from jaxga.base import checks, random, rows
-from jaxga.base.fusion import materialize
+from jaxga.base.fusion import materialize, when
 from jaxga.base.pytree import Pytree, static
 from jaxga.objectives import Objective, Task
 from jaxga.operators.operator import (
@@ -20,7 +20,7 @@ from jaxga.operators.operator import (
     made_valid,
 )
 from jaxga.operators.survival import ReplaceWorst
-from jaxga.operators.variation import Breed, Variation
+from jaxga.operators.variation import Breed, Evaluate, Variation, checked_variation
 from jaxga.population import Children
 from jaxga.scores import Scores
 from jaxga.spaces import Genomes, as_space
@@ -29,7 +29,7 @@ from jaxga.state import Clock, Record, State
 Info = dict[str, Array]
 
 # Each use of a state's key takes its own number from it; 0 and 1 go to the next state and to `ask`.
-SURVIVAL, UNIQUENESS, EVALUATION, REEVALUATION, FINALISTS = range(2, 7)
+SURVIVAL, UNIQUENESS, EVALUATION, REEVALUATION, FINALISTS, IMPROVEMENT = range(2, 8)
 
 
 class GA(Pytree):
@@ -57,10 +57,7 @@ class GA(Pytree):
 
     def __post_init__(self) -> None:
         self._settle(space=as_space(self.space))
-        if not isinstance(self.variation, Variation):
-            raise TypeError(
-                f"GA: variation must be a Variation, such as jaxga.Breed(); got {self.variation!r}"
-            )
+        checked_variation("GA", self.variation)
         size = checks.whole("GA: population_size", self.population_size, 2)
         offspring = size - 1 if self.offspring is None else self.offspring
         self._settle(
@@ -163,7 +160,7 @@ class GA(Pytree):
         extras = self.variation.extras(self.space, size)
         return State(key, Children(materialize(genomes), parent, extras))
 
-    def vary(self, state: State) -> State:
+    def vary(self, state: State, task: Task | None = None) -> State:
         """Like `ask`, but leaves the children as genomes in `state.asked`."""
         population, record = state.evaluated()
         evaluations = record.evaluations.approximate()
@@ -171,7 +168,12 @@ class GA(Pytree):
         key, vary_key = random.split(state.key, 2)
         children = variation(vary_key, self.space, population, state.memory, self.offspring)
         genomes = made_valid(variation, self.space, children.genomes, population.genomes)
-        genomes, unrepaired = materialize(genomes), None
+        children = children.replace(genomes=materialize(genomes))
+        if variation.evaluations:
+            children = variation.improve(
+                self.space, population, children, self._evaluator(state, task)
+            )
+        genomes, unrepaired = children.genomes, None
         if uniqueness is not None:
             repair_key = random.fold_in(state.key, UNIQUENESS)
             genomes, unrepaired = uniqueness(
@@ -179,6 +181,17 @@ class GA(Pytree):
             )
         return state.replace(
             key=key, asked=children.replace(genomes=genomes, unrepaired=unrepaired)
+        )
+
+    def _evaluator(self, state: State, task: Task | None) -> Evaluate:
+        if task is None:
+            raise TypeError(
+                "this variation differentiates the objective, so it needs a JAX objective: "
+                "it cannot work with ask and tell, or with External"
+            )
+        key = random.fold_in(state.key, IMPROVEMENT)
+        return lambda turn, genomes: task.scores(
+            random.fold_in(key, turn), state.epoch, self.space.decode(genomes)
         )
 
     def _scores(self, state: State, task: Task, use: int, genomes: Genomes) -> Scores:
@@ -205,7 +218,10 @@ class GA(Pytree):
         if parents is None:
             population, memory = children, variation.init(self.space, children)
         else:
-            kept = survival(random.fold_in(state.key, SURVIVAL), self.space, parents, children)
+            record = record.replace(evaluations=record.evaluations.add(variation.evaluations))
+            retired = state.asked.retired
+            rivals = parents if retired is None else parents.without(retired)
+            kept = survival(random.fold_in(state.key, SURVIVAL), self.space, rivals, children)
             kept = materialize(checked_indices("survival", kept, len(parents)))
             population = materialize(parents.join(children).take(kept))
             memory = variation.update(self.space, state.memory, parents, children, population)
@@ -224,9 +240,8 @@ class GA(Pytree):
             memory = variation.init(self.space, population)
             return state.replace(population=population, record=record, memory=memory)
 
-        # A loop of one turn at most: under vmap, a cond would evaluate at every step.
         timed: Any = _with_clock(state.replace(asked=None), task)
-        timed = lax.while_loop(lambda state: state.clock.children >= task.every, next_epoch, timed)
+        timed = when(timed.clock.children >= task.every, next_epoch, timed)
         return timed.replace(clock=Clock(timed.epoch, timed.clock.children + self.offspring))
 
     @jax.jit
@@ -234,7 +249,7 @@ class GA(Pytree):
         state.evaluated()
         if task.every is not None:
             state = self._keep_time(state, task)
-        state = self.evaluate(self.vary(state), task)
+        state = self.evaluate(self.vary(state, task), task)
         return state, self.info(state)
 
     @partial(jax.jit, static_argnames="generations")

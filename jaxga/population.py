@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxga.base import rows
@@ -17,12 +18,14 @@ class Children(Pytree):
         genomes: One row for each child.
         parent: The index of each child's first parent in the population it came from.
         extras: Any pytree with a row for each child, such as a step size.
+        retired: For each member of that population, whether survival should count it as the worst.
         unrepaired: How many of them uniqueness could not move far enough; the engine sets it.
     """
 
     genomes: Genomes
     parent: Array
     extras: Any = None
+    retired: Array | None = None
     unrepaired: Array | None = None
 
     def __len__(self) -> int:
@@ -50,6 +53,11 @@ class Population(Pytree):
     def take(self, indices: Array) -> Self:
         """Return the members at `indices`."""
         return rows.take(self, indices)
+
+    def without(self, dropped: Array) -> Self:
+        """Return these members as if the `dropped` ones had failed."""
+        values = jnp.where(dropped, jnp.nan, self.values)
+        return self.replace(scores=self.scores.replace(values=values))
 
     def join(self, other: Self) -> Self:
         """Return these members followed by the others."""

@@ -1,15 +1,20 @@
 """Ready-made GAs. Each is a few lines that choose operators: copy one to make your own."""
 
+import functools
 import math
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.base import rows
+from jaxga.base import checks, rows
 from jaxga.ga import GA
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
+from jaxga.operators.clearing import Clearing
+from jaxga.operators.differential import Differential
+from jaxga.operators.refine import Refine
+from jaxga.operators.restart import Restart
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed
 from jaxga.scores import Scores
@@ -19,22 +24,51 @@ from jaxga.spaces import BinaryCoded, BitString, Genomes, Permutation, Real, Spa
 def default(space: Any, *, population_size: int | None = None) -> GA:
     """What `minimize` runs when it is given a space: operators that suit each part of it.
 
-    Where genes are discrete, no child is a clone. The population is 100 on reals, and elsewhere
-    five for each gene, from 16 to 100.
+    Reals get differential variation. Elsewhere, no child is a clone. A search that has stalled
+    starts afresh, so a long budget is never spent on a converged population.
     """
     space = as_space(space)
-    if population_size is None:
-        population_size = 100 if isinstance(space, Real) else min(max(5 * space.genes, 16), 100)
+    size = _usual_size(space) if population_size is None else population_size
+    if _continuous(space):
+        variation = Restart(Differential(), when_level=True)
+        return GA(space, size, size, variation, survival=survival.ReplaceParent())
     breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural())
     survive: survival.Survival = survival.Best()
-    if isinstance(space, Permutation) and space.cyclic:
+    if isinstance(space, BitString):
+        breed = Breed(selection.Tournament(2), crossover.Uniform(0.5), mutation.HeavyTailed())
+    elif isinstance(space, Permutation) and space.cyclic:
         # Most moves spoil a good tour, and tours converge early unless each lineage is kept.
         gentle = mutation.Natural(0.3 / space.genes)
         breed = breed.replace(selection=selection.Rank(1.5), mutation=gentle)
         survive = survival.ReplaceParent()
-    continuous = all(isinstance(part, Real) for part in space.parts)
-    no_clones = None if continuous else Uniqueness(max_moves=8)
-    return GA(space, population_size, population_size, breed, no_clones, survive)
+    return GA(space, size, size, Restart(breed), Uniqueness(max_moves=8), survive)
+
+
+def niching(space: Any, *, population_size: int | None = None) -> GA:
+    """Keeps many good solutions that differ. Read them with `Result.distinct`.
+
+    On reals, 400 members climb and clear each other, and hold up to 368 optima. Elsewhere there are
+    100, no child is a clone, and a child competes only with the member nearest to it.
+    """
+    space = as_space(space)
+    if _continuous(space):
+        size = checks.whole("population_size", 400 if population_size is None else population_size, 2)
+        climbers = min(32, size // 2)
+        return GA(space, size, climbers, Clearing(), survival=survival.ReplaceParent())
+    size = 100 if population_size is None else population_size
+    breed = Breed(selection.Rank(1.5), crossover.Natural(0.5), mutation.Natural())
+    return GA(space, size, size, breed, Uniqueness(max_moves=8), survival.ReplaceNearest())
+
+
+def memetic(
+    space: Any, *, population_size: int | None = None, optimizer: Any = None, **settings: Any
+) -> GA:
+    """The default on reals, with gradient steps: L-BFGS, or any optax `optimizer`.
+
+    `settings` go to `jaxga.Refine`.
+    """
+    ga = default(space, population_size=population_size)
+    return ga.replace(variation=Refine(ga.variation, optimizer or _lbfgs(), **settings))
 
 
 def traditional(
@@ -117,6 +151,23 @@ def as_ga(algorithm: Any) -> GA:
             f"algorithm must be a GA, such as presets.default(space), or a space; got {algorithm!r}"
         )
     return default(algorithm)
+
+
+def _continuous(space: Space) -> bool:
+    return all(isinstance(part, Real) for part in space.parts)
+
+
+def _usual_size(space: Space) -> int:
+    if _continuous(space):
+        return min(max(4 * round(1 + 2.4 * math.log(space.genes)), 12), 64)
+    return 16 if isinstance(space, BitString) else min(max(5 * space.genes, 16), 100)
+
+
+@functools.cache  # one object, so that equal GAs share a compilation
+def _lbfgs() -> Any:
+    import optax
+
+    return optax.lbfgs(linesearch=None)
 
 
 def _usual_distance(space: Space) -> float:

@@ -11,6 +11,7 @@ from jaxga.base.pytree import Pytree
 
 # A value this many times the typical magnitude is a penalty, and must not set the scale.
 _PENALTY_FACTOR = 1e3
+_LARGEST_LEAD = 1e36  # its reciprocal is still a float32
 
 
 class Scores(Pytree):
@@ -78,6 +79,18 @@ class Scores(Pytree):
         # Scaled up, because the reciprocal of a value near the float limit would flush to 0.
         fitness = 1024 / (1 + jnp.maximum(self.values - bound, 0))
         return self._shares(jnp.where(self.feasible, fitness, 0))
+
+    def lead_over(self, other: "Scores") -> Array:
+        """How much better each member is than its counterpart: finite, and 0 if it is no better.
+
+        That is in value if both are feasible, and otherwise in violation.
+        """
+        lead = other.values - self.values
+        if self.violations is not None and other.violations is not None:
+            excess = jnp.maximum(other.violations, 0) - jnp.maximum(self.violations, 0)
+            lead = jnp.where(self.feasible & other.feasible, lead, excess)
+        lead = jnp.where(self.failed, 0, jnp.where(other.failed, jnp.inf, lead))
+        return jnp.where(lead > 0, jnp.minimum(lead, _LARGEST_LEAD), 0)
 
     @property
     def mean(self) -> Array:

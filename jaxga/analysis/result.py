@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from jaxga.analysis.candidates import Candidates
 from jaxga.analysis.history import History
 from jaxga.analysis.quantiles import quantiles
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-_NOT_ARRAYS = ("history", "maximize", "error")
+_NOT_ARRAYS = ("history", "maximize", "error", "candidates")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,7 @@ class Result:
         values: Their values.
         history: The course of the run.
         maximize: Whether larger values are better.
+        candidates: What `distinct` chooses from.
         error: The traceback of the first `External` evaluation that raised, or `None`.
     """
 
@@ -59,6 +61,7 @@ class Result:
     values: np.ndarray
     history: History
     maximize: bool
+    candidates: Candidates
     error: str | None = None
 
     @property
@@ -77,6 +80,16 @@ class Result:
         costs = -self.feasible_value if self.maximize else self.feasible_value
         return self if self.runs is None else self[np.argsort(costs)[0]]
 
+    def distinct(self, count: int | None = None, min_distance: float = 0) -> tuple[Any, np.ndarray]:
+        """Return up to `count` feasible solutions that really differ, and their values, best first.
+
+        Each is at least `min_distance` from all better ones, in the space's own metric, and never
+        at distance 0: a tour equals its reversal. Several runs are pooled. The solutions come from
+        the end of the search, so `presets.niching` gives the most varied ones.
+        """
+        solutions, costs = self.candidates.distinct(count, min_distance)
+        return solutions, 0 - costs if self.maximize else costs
+
     def __getitem__(self, index: Any) -> "Result":
         runs = np.arange(len(self))[index]
 
@@ -86,7 +99,10 @@ class Result:
 
         arrays = {name: x for name, x in vars(self).items() if name not in _NOT_ARRAYS}
         history = History({name: pick(column) for name, column in self.history.items()})
-        return dataclasses.replace(self, history=history, **jax.tree.map(pick, arrays))
+        candidates = self.candidates.of_runs(runs)
+        return dataclasses.replace(
+            self, history=history, candidates=candidates, **jax.tree.map(pick, arrays)
+        )
 
     def __iter__(self) -> Iterator["Result"]:
         return (self[run] for run in range(len(self)))

@@ -31,6 +31,11 @@ def elementwise(function: Callable[..., Array], *arrays: Array) -> Array:
     return materialize(function(*flat)).reshape(shape)
 
 
+def product(first: Array, second: Array) -> Array:
+    """Return the matrix product in full precision; an accelerator's default is far coarser."""
+    return jnp.matmul(first, second, precision=lax.Precision.HIGHEST)
+
+
 def count_true(flags: Array) -> Array:
     """Count along the last axis, as a float. A sum of floats would be a slow library call."""
     return flags.sum(axis=-1, dtype=jnp.int32).astype(float)

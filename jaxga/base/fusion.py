@@ -1,10 +1,11 @@
-"""Control over where XLA fuses operations."""
+"""Control over where XLA fuses operations, and over which it skips."""
 
+from collections.abc import Callable
 from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax import lax
+from jax import Array, lax
 
 Tree = TypeVar("Tree")
 
@@ -18,6 +19,16 @@ def materialize(tree: Tree) -> Tree:
     if jax.__version_info__ >= (0, 11):
         return lax.optimization_barrier(tree)
     return lax.platform_dependent(tree, cpu=_through_branch, default=lax.optimization_barrier)
+
+
+def when(condition: Array, change: Callable[[Tree], Tree], tree: Tree) -> Tree:
+    """Return `change(tree)` if the condition holds, and otherwise `tree`.
+
+    A loop of one turn at most: under `vmap`, a `cond` would pay for the change at every call.
+    """
+    return lax.while_loop(
+        lambda carry: carry[0], lambda carry: (~carry[0], change(carry[1])), (condition, tree)
+    )[1]
 
 
 def _through_branch(tree: Tree) -> Tree:

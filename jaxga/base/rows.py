@@ -22,7 +22,11 @@ def join(*batches: Any) -> Any:
 
 def where(chosen: Array, first: Any, second: Any) -> Any:
     """Return the rows of `first` that are `chosen`, and otherwise those of `second`."""
-    return jax.tree.map(lambda a, b: jnp.where(chosen[:, None], a, b), first, second)
+
+    def pick(a: Array, b: Array) -> Array:
+        return jnp.where(jnp.expand_dims(chosen, range(1, a.ndim)), a, b)
+
+    return jax.tree.map(pick, first, second)
 
 
 def zeros(batch: Any) -> Array:

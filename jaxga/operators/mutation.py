@@ -10,8 +10,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.base import random
+from jaxga.base import random, rows
 from jaxga.base.arithmetic import elementwise, power
+from jaxga.base.fusion import materialize
 from jaxga.operators.operator import Operator, RatedOperator
 from jaxga.spaces import BitString, Choice, Genomes, Integer, Permutation, Real, Space, permutation
 
@@ -160,6 +161,30 @@ class Natural(Mutation):
             case Permutation():
                 return space.rearrange(partial(_any_move, space.cyclic), key, genomes, rate)
         return space.resample(key, genomes, rate)
+
+
+class HeavyTailed(Operator):
+    """Gives each child its own strength of another mutation, so that a few make long jumps.
+
+    A child mutates k genes or more on average with chance k ** (1 - `exponent`), up to half of them,
+    as in the fast GA of Doerr and others.
+    """
+
+    role = "mutation"
+    mutation: Mutation = Natural()
+    exponent: Any = 2.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.mutation, Mutation):
+            raise TypeError(f"HeavyTailed: mutation must have a rate; got {self.mutation!r}")
+        self._settle_setting("exponent", 1.01)
+
+    def __call__(self, key: Array, space: Space, genomes: Genomes) -> Genomes:
+        strength_key, key = random.split(key, 2)
+        shares = random.uniform(random.words(strength_key, (rows.count(genomes),)))
+        strengths = jnp.floor(power(shares, 1 / (1 - self.exponent)))
+        rates = jnp.minimum(strengths / space.genes, 0.5)
+        return self.mutation.at_rate(materialize(rates))(key, space, genomes)
 
 
 class Nudge(Operator):

@@ -1,7 +1,9 @@
 """Survival: `(key, space, parents, children) -> indices` into the parents and children, joined."""
 
+from typing import Any
+
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxga.base import checks, random, ranking, rows
 from jaxga.base.fusion import materialize
@@ -9,6 +11,8 @@ from jaxga.base.pytree import static
 from jaxga.operators.operator import Operator
 from jaxga.population import Population
 from jaxga.spaces import Space
+
+_BLOCK = 32  # children compared with all members at once, which bounds the memory
 
 
 class Survival(Operator):
@@ -53,9 +57,22 @@ class ReplaceParent(Survival):
     def __call__(
         self, key: Array, space: Space, parents: Population, children: Population
     ) -> Array:
-        order = parents.join(children).scores.order
-        claims = _best_claims(len(parents), children.parent, children)
-        return jnp.where(order[claims] <= order[: len(parents)], claims, _places(parents))
+        return _contest(parents, children, children.parent)
+
+
+class ReplaceNearest(Survival):
+    """A child takes the place of the member nearest to it, if it is no worse. Niches persist."""
+
+    def __call__(
+        self, key: Array, space: Space, parents: Population, children: Population
+    ) -> Array:
+        members = rows.take(space.locate(parents.genomes), None)
+
+        def nearest(child: Any) -> Array:
+            return jnp.argmin(space.separation(members, child)).astype(jnp.int32)
+
+        located = space.locate(children.genomes)
+        return _contest(parents, children, lax.map(nearest, located, batch_size=_BLOCK))
 
 
 class Crowding(Survival):
@@ -90,11 +107,20 @@ def _places(members: Population) -> Array:
     return jnp.arange(len(members), dtype=jnp.int32)
 
 
+def _contest(parents: Population, children: Population, claimed: Array) -> Array:
+    """Return, for each place, the best child that claims it if that is no worse than its holder."""
+    order = parents.join(children).scores.order
+    claims = _best_claims(len(parents), claimed, children)
+    return jnp.where(order[claims] <= order[: len(parents)], claims, _places(parents))
+
+
 def _best_claims(size: int, claimed: Array, children: Population) -> Array:
     """Return, for each place, the best child that claims it, or else the parent that holds it."""
     places, count = jnp.arange(size, dtype=jnp.int32), len(children)
     if count == 1:
         return jnp.where(places == claimed, size, places)
-    ranked = ranking.ranks(children.scores.order).ranked
-    best_rank = jnp.full(size, count, jnp.int32).at[claimed[ranked]].min(_places(children))
-    return jnp.where(best_rank < count, size + ranked[best_rank], places)
+    order = materialize(children.scores.order)
+    best = jnp.full(size, jnp.iinfo(order.dtype).max, order.dtype).at[claimed].min(order)
+    contenders = jnp.where(order == best[claimed], _places(children), count)
+    winner = jnp.full(size, count, jnp.int32).at[claimed].min(contenders)
+    return jnp.where(winner < count, size + winner, places)

@@ -1,6 +1,7 @@
 """Variation makes children from a population. `Breed` is the classic way: select, cross, mutate."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from jax import Array
@@ -9,10 +10,14 @@ from jaxga.base import random, rows
 from jaxga.base.fusion import materialize
 from jaxga.operators.crossover import Uniform
 from jaxga.operators.mutation import Reset
-from jaxga.operators.operator import Operator, checked_indices, in_role, produce
+from jaxga.operators.operator import Operator, checked_indices, in_role, made_valid, produce
 from jaxga.operators.selection import Tournament
 from jaxga.population import Children, Population
-from jaxga.spaces import Space
+from jaxga.scores import Scores
+from jaxga.spaces import Genomes, Space
+
+# Scores genomes. On a noisy objective, each first argument gives other noise.
+Evaluate = Callable[[Array, Genomes], Scores]
 
 
 class Variation(Operator, ABC):
@@ -48,6 +53,79 @@ class Variation(Operator, ABC):
     def report(self, memory: Any) -> dict[str, Array]:
         """Return scalars to show in each step's info and in the history."""
         return {}
+
+    def shortlist(self, memory: Any, population: Population) -> list[Population]:
+        """Return the population, then any members kept aside, as candidates for the answer."""
+        return [population]
+
+    @property
+    def evaluations(self) -> int:
+        """How many solutions `improve` evaluates in each generation."""
+        return 0
+
+    def improve(
+        self, space: Space, population: Population, children: Children, evaluate: Evaluate
+    ) -> Children:
+        """Return the children after a local search."""
+        return children
+
+
+class Wrapper(Variation):
+    """Adds something to another variation, and leaves the rest to it."""
+
+    variation: Variation
+
+    def __post_init__(self) -> None:
+        checked_variation(type(self).__name__, self.variation)
+
+    def inner(self, memory: Any) -> Any:
+        """Return the wrapped variation's part of the memory."""
+        return memory
+
+    def __call__(
+        self, key: Array, space: Space, population: Population, memory: Any, count: int
+    ) -> Children:
+        children = self.variation(key, space, population, self.inner(memory), count)
+        genomes = made_valid(self.variation, space, children.genomes, population.genomes)
+        return children.replace(genomes=genomes, parent=children.parent.astype("int32"))
+
+    def extras(self, space: Space, count: int) -> Any:
+        return self.variation.extras(space, count)
+
+    def init(self, space: Space, population: Population) -> Any:
+        return self.variation.init(space, population)
+
+    def update(
+        self,
+        space: Space,
+        memory: Any,
+        parents: Population,
+        children: Population,
+        survivors: Population,
+    ) -> Any:
+        return self.variation.update(space, memory, parents, children, survivors)
+
+    def report(self, memory: Any) -> dict[str, Array]:
+        return self.variation.report(self.inner(memory))
+
+    def shortlist(self, memory: Any, population: Population) -> list[Population]:
+        return self.variation.shortlist(self.inner(memory), population)
+
+    @property
+    def evaluations(self) -> int:
+        return self.variation.evaluations
+
+    def improve(
+        self, space: Space, population: Population, children: Children, evaluate: Evaluate
+    ) -> Children:
+        return self.variation.improve(space, population, children, evaluate)
+
+
+def checked_variation(owner: str, variation: Any) -> None:
+    if not isinstance(variation, Variation):
+        raise TypeError(
+            f"{owner}: variation must be a Variation, such as jaxga.Breed(); got {variation!r}"
+        )
 
 
 class Breed(Variation):

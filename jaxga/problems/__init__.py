@@ -1,7 +1,7 @@
 """Problems to try algorithms on."""
 
 from jaxga.problems import cart_pole
-from jaxga.problems.classic import rastrigin, sphere
+from jaxga.problems.classic import himmelblau, rastrigin, shubert, sphere
 from jaxga.problems.dejong import (
     DE_JONG,
     F1,
@@ -32,9 +32,11 @@ __all__ = [
     "cart_pole",
     "floored_steps",
     "foxholes",
+    "himmelblau",
     "noisy_quartic",
     "rastrigin",
     "rosenbrock",
+    "shubert",
     "sphere",
     "steps",
 ]

@@ -47,4 +47,4 @@ def evaluations_by(search: Search, generation: Any) -> Any:
         # A moving objective has the population evaluated again, at most once a generation.
         before = np.maximum(generation - 1, 0)
         populations += np.minimum(before, before * ga.offspring // every)
-    return populations * ga.population_size + generation * ga.offspring
+    return populations * ga.population_size + generation * (ga.offspring + ga.variation.evaluations)

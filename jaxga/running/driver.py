@@ -70,7 +70,7 @@ def conclude(
     return Result(
         **fields,
         generations=generations[:, -1],
-        stop_reason=np.where(fields["failed"] == fields["evaluations"], "failed", stop_reason),
+        stop_reason=np.where(np.isnan(fields["value"]), "failed", stop_reason),
         history=History(counts | first | columns),
         maximize=maximize,
     )

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxga.analysis.candidates import Candidates
 from jaxga.base import random, ranking, rows
 from jaxga.base.pytree import Pytree
 from jaxga.ga import FINALISTS, GA, Info
@@ -16,7 +17,7 @@ from jaxga.scores import Scores
 from jaxga.spaces import Genomes, Space
 from jaxga.state import State
 
-_LEADERS = 7  # members of the last population that are finalists on a noisy objective
+_LEADERS = 7  # members of the last population, and of any archive, that are finalists on a noisy objective
 
 
 class Search(Pytree):
@@ -54,9 +55,13 @@ class Search(Pytree):
     def finish(self, state: State) -> dict[str, Any]:
         """Return the fields of a `Result` that come from the last state, as costs and genomes."""
         population, record = state.evaluated()
-        best = self._best_finalist(state) if self.task.reevaluations else record.best
+        held = self.ga.variation.shortlist(state.memory, population)
+        best = self._best_finalist(state, held) if self.task.reevaluations else record.best
         return {
-            "solution": best.genomes,
+            "candidates": [
+                (group.genomes, group.without(~group.scores.feasible).values)
+                for group in (best, *held)
+            ],
             "value": jnp.where(best.scores.failed[0], jnp.nan, best.values[0]),
             "feasible": best.scores.feasible[0],
             "evaluations": record.evaluations,
@@ -64,15 +69,16 @@ class Search(Pytree):
             "unrepaired": record.unrepaired,
             "online": record.online,
             "offline": record.offline,
-            "population": population.genomes,
             "values": population.values,
         }
 
-    def _best_finalist(self, state: State) -> Population:
+    def _best_finalist(self, state: State, held: list[Population]) -> Population:
         """Return the best on fresh evaluations, of the best ever seen and the leading members."""
-        population, record = state.evaluated()
-        leaders = ranking.smallest(population.scores.order, min(_LEADERS, len(population)))
-        finalists = record.best.join(population.take(leaders))
+        leaders = (
+            group.take(ranking.smallest(group.scores.order, min(_LEADERS, len(group))))
+            for group in held
+        )
+        finalists = rows.join(state.evaluated()[1].best, *leaders)
         solutions = self.ga.space.decode(finalists.genomes)
         keys = random.split(random.fold_in(state.key, FINALISTS), self.task.reevaluations)
         costs = lax.map(lambda key: self.task.scores(key, state.epoch, solutions).values, keys)
@@ -83,10 +89,12 @@ class Search(Pytree):
 
 def decoded(search: Search, fields: dict[str, Any]) -> dict[str, Any]:
     """Return what `Search.finish` gave for all runs, with solutions in place of genomes."""
-    best = rows.take(solutions_of(search.ga.space, fields["solution"]), (slice(None), 0))
+    space, groups = search.ga.space, fields["candidates"]
+    best, population = (solutions_of(space, genomes) for genomes, _ in groups[:2])
     return fields | {
-        "solution": best,
-        "population": solutions_of(search.ga.space, fields["population"]),
+        "solution": rows.take(best, (slice(None), 0)),
+        "population": population,
+        "candidates": Candidates(space, groups),
     }
 
 

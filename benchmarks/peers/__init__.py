@@ -1,0 +1,1 @@
+"""Other libraries, set up to run the same work as jaxga."""

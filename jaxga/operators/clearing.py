@@ -1,0 +1,129 @@
+"""Niching on reals: members climb their own peaks, and a peak keeps only its best member."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxga.base import random, ranking, rows
+from jaxga.base.fusion import materialize
+from jaxga.base.pytree import Pytree
+from jaxga.operators.crossover import Uniform
+from jaxga.operators.mutation import Reset
+from jaxga.operators.selection import Tournament
+from jaxga.operators.variation import Breed, Variation
+from jaxga.population import Children, Population
+from jaxga.spaces import Real, Space, coordinates
+
+_FIRST_STEP = 0.3  # of the distance to the nearest other member
+_LONGEST_STEP = 0.25
+_SUCCESS_RATE = 0.25  # at which a step keeps its length
+
+
+class Climb(Pytree):
+    """For each place: its member's step in the unit cube, and whether it has been cleared."""
+
+    steps: Array
+    cleared: Array
+
+
+class Clearing(Variation):
+    """Finds many optima at once, with no need to know their number or spacing.
+
+    A member climbs by random steps that lengthen on success and shorten on failure, and rests once
+    they are shorter than `precision`. It is cleared if a better member lies within its step. Turns
+    that no climber needs go to newcomers, who take the places of the cleared, then of the worst.
+    It needs `survival.ReplaceParent`, and holds up to `population_size - offspring` optima.
+
+    Attributes:
+        radius: Of two members this near in the unit cube, the worse is always cleared.
+        precision: The step, in the unit cube, at which a member has arrived.
+        newcomers: Breeds them from the population.
+    """
+
+    suits = (Real,)
+    radius: Any = 1e-3
+    precision: Any = 1e-7
+    newcomers: Breed = Breed(Tournament(2), Uniform(1), Reset())
+
+    def __post_init__(self) -> None:
+        self._settle_setting("radius")
+        self._settle_setting("precision")
+        if not isinstance(self.newcomers, Breed):
+            raise TypeError(f"Clearing: newcomers must be a jaxga.Breed; got {self.newcomers!r}")
+
+    def check(self, space: Space, population_size: int, offspring: int) -> None:
+        if offspring >= population_size:
+            raise ValueError(
+                f"Clearing keeps optima in the places that have no child, so offspring must be "
+                f"below population_size ({population_size}); got {offspring}"
+            )
+        super().check(space, population_size, offspring)
+
+    def init(self, space: Space, population: Population) -> Climb:
+        places = jnp.arange(len(population), dtype=jnp.int32)
+        steps = _first_steps(_distances(space, population, places))
+        return Climb(steps, steps < 0)
+
+    def __call__(
+        self, key: Array, space: Space, population: Population, memory: Climb, count: int
+    ) -> Children:
+        climb_key, breed_key = random.split(key, 2)
+        size, rank = len(population), ranking.ranks(population.scores.order).below
+        climbing = self._climbing(memory)
+        turn = jnp.where(climbing, rank, jnp.where(memory.cleared, size, 2 * size - rank))
+        places = materialize(ranking.smallest(turn, count))
+
+        points = coordinates.joined(population.genomes)[places]
+        moved = coordinates.box(space).nudge(climb_key, points, memory.steps[places, None])
+        bred = self.newcomers(breed_key, space, population, None, count).genomes
+        genomes = rows.where(climbing[places], coordinates.parted(space, moved), bred)
+        retired = jnp.zeros_like(climbing).at[places].set(~climbing[places])
+        return Children(genomes, places, retired=retired)
+
+    def update(
+        self,
+        space: Space,
+        memory: Climb,
+        parents: Population,
+        children: Population,
+        survivors: Population,
+    ) -> Climb:
+        places = children.parent
+        distances = materialize(_distances(space, survivors, places))
+        won = children.scores.lead_over(parents.take(places).scores) > 0
+        change = jnp.exp(2 * (won.astype(float) - _SUCCESS_RATE) / math.sqrt(space.genes + 1))
+        climbed = jnp.minimum(memory.steps[places] * change, _LONGEST_STEP)
+        steps = jnp.where(self._climbing(memory)[places], climbed, _first_steps(distances))
+
+        # Of equals, the one with the shorter step stays, and then the one in the earlier place.
+        order, every = survivors.scores.order, memory.steps.at[places].set(steps)
+        earlier = jnp.arange(len(survivors), dtype=jnp.int32) < places[:, None]
+        settled = jnp.where(every == steps[:, None], earlier, every < steps[:, None])
+        beaten = jnp.where(order == order[places, None], settled, order < order[places, None])
+        cleared = memory.cleared.at[places].set(False)
+        near = distances < jnp.maximum(steps, self.radius)[:, None]
+        yields = (near & beaten & ~cleared).any(axis=1) | survivors.scores.failed[places]
+        ousted = ((distances < self.radius) & ~beaten & ~yields[:, None]).any(axis=0)
+        return Climb(every, cleared.at[places].set(yields) | ousted)
+
+    def shortlist(self, memory: Climb, population: Population) -> list[Population]:
+        return [population.without(memory.cleared)]
+
+    def report(self, memory: Climb) -> dict[str, Array]:
+        return {"niches": jnp.sum(~memory.cleared & ~self._climbing(memory), dtype=jnp.int32)}
+
+    def _climbing(self, memory: Climb) -> Array:
+        return ~memory.cleared & (memory.steps > self.precision)
+
+
+def _distances(space: Space, members: Population, places: Array) -> Array:
+    """Return the distance from the member in each of `places` to every other member."""
+    chosen = rows.take(members.genomes, places[:, None])
+    distances = space.distance(chosen, rows.take(members.genomes, None))
+    return jnp.where(places[:, None] == jnp.arange(len(members), dtype=jnp.int32), jnp.inf, distances)
+
+
+def _first_steps(distances: Array) -> Array:
+    return jnp.minimum(_FIRST_STEP * distances.min(axis=1), _LONGEST_STEP)
