@@ -68,7 +68,9 @@ def tour(runs: int) -> pd.DataFrame:
     salesman = Salesman.random(60, INSTANCE)
     options: Any = {"runs": runs, "evaluations": 200_000, "progress": False}
     ours = partial(jaxga.minimize, salesman.length, jaxga.Permutation(60, cyclic=True))
-    problem = Vectorized(60, (0, 59), lambda x: salesman.distances[x, np.roll(x, 1, axis=1)].sum(axis=1))
+    problem = Vectorized(
+        60, (0, 59), lambda x: salesman.distances[x, np.roll(x, 1, axis=1)].sum(axis=1)
+    )
     operators = {
         "sampling": PermutationRandomSampling(),
         "crossover": OrderCrossover(),
@@ -90,11 +92,12 @@ def external(runs: int) -> pd.DataFrame:
     def sphere(x: np.ndarray) -> np.ndarray:
         return np.sum((x - 0.5) ** 2, axis=1)
 
-    objective, space = jaxga.External(sphere, batched=True), jaxga.Real(0, 1, 20)
+    objective = jaxga.External(sphere, batched=True)
+    ga = jaxga.presets.default(jaxga.Real(0, 1, 20), population_size=POPULATION)
     problem, count = Vectorized(20, (0, 1), sphere), EXTERNAL_GENERATIONS
     contenders = {
         "pymoo": lambda: minimize(problem, GA(POPULATION), ("n_gen", count + 1), seed=0).F,
-        "jaxga": lambda: jaxga.minimize(objective, space, generations=count, progress=False),
+        "jaxga": lambda: jaxga.minimize(objective, ga, generations=count, progress=False),
     }
     each = pd.Series({name: 1e3 * t.warm / count for name, t in race(contenders, 5).items()})
     return pd.DataFrame({"ms a generation": each, "x pymoo": each["pymoo"] / each})

@@ -1,9 +1,10 @@
-"""Every optimum of Himmelblau's and Shubert's functions from one run, where a plain GA finds one."""
+"""Every optimum of Himmelblau's and Shubert's functions from one run; a plain GA finds one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import jax
+import jax.numpy as jnp
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -47,12 +48,14 @@ def optima_found(landscape: Landscape, run: jaxga.Result) -> np.ndarray:
 
 def draw_run(ax: Axes, landscape: Landscape, run: jaxga.Result) -> None:
     axis = np.linspace(-landscape.bound, landscape.bound, 400)
-    heights = jax.vmap(jax.vmap(landscape.objective))(np.stack(np.meshgrid(axis, axis), axis=-1))
+    heights = jax.vmap(jax.vmap(landscape.objective))(jnp.stack(np.meshgrid(axis, axis), axis=-1))
     depth = pd.Series(np.ravel(heights)).rank().to_numpy().reshape(heights.shape)
-    ax.imshow(depth, extent=(*axis[[0, -1]], *axis[[0, -1]]), origin="lower", cmap="Greys_r", alpha=0.45)
-    ax.scatter(*run.population.T, s=7, color="#0072B2", label="last population")
+    ax.imshow(
+        depth, extent=(*axis[[0, -1]], *axis[[0, -1]]), origin="lower", cmap="Greys_r", alpha=0.45
+    )
+    ax.plot(*run.population.T, ".", ms=4, color="#0072B2", label="last population")
     found = optima_found(landscape, run)
-    ax.scatter(*found.T, s=70, facecolor="none", edgecolor="#D55E00", lw=1.8, label="optimum found")
+    ax.plot(*found.T, "o", ms=9, mfc="none", mec="#D55E00", mew=1.8, label="optimum found")
     ax.set(xlabel="x", ylabel="y")
 
 
@@ -65,7 +68,9 @@ def draw(studies: dict[str, jaxga.Study]) -> Figure:
             found = f"{len(optima_found(landscape, result[0]))} of {landscape.optima} optima"
             ax.set_title(f"{name}, {algorithm}: {found}", loc="left", size="medium")
     handles = ax.get_legend_handles_labels()
-    figure.legend(*handles, loc="outside lower center", ncols=2, frameon=False, title="Darker is lower")
+    figure.legend(
+        *handles, loc="outside lower center", ncols=2, frameon=False, title="Darker is lower"
+    )
     return figure
 
 

@@ -35,7 +35,7 @@ def default(space: Any, *, population_size: int | None = None) -> GA:
     breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural())
     survive: survival.Survival = survival.Best()
     if isinstance(space, BitString):
-        breed = Breed(selection.Tournament(2), crossover.Uniform(0.5), mutation.HeavyTailed())
+        breed = Breed(selection.Tournament(2), crossover.Uniform(0.9), mutation.HeavyTailed())
     elif isinstance(space, Permutation) and space.cyclic:
         # Most moves spoil a good tour, and tours converge early unless each lineage is kept.
         gentle = mutation.Natural(0.3 / space.genes)
@@ -52,7 +52,9 @@ def niching(space: Any, *, population_size: int | None = None) -> GA:
     """
     space = as_space(space)
     if _continuous(space):
-        size = checks.whole("population_size", 400 if population_size is None else population_size, 2)
+        size = checks.whole(
+            "population_size", 400 if population_size is None else population_size, 2
+        )
         climbers = min(32, size // 2)
         return GA(space, size, climbers, Clearing(), survival=survival.ReplaceParent())
     size = 100 if population_size is None else population_size
@@ -160,7 +162,7 @@ def _continuous(space: Space) -> bool:
 def _usual_size(space: Space) -> int:
     if _continuous(space):
         return min(max(4 * round(1 + 2.4 * math.log(space.genes)), 12), 64)
-    return 16 if isinstance(space, BitString) else min(max(5 * space.genes, 16), 100)
+    return 8 if isinstance(space, BitString) else min(max(5 * space.genes, 16), 100)
 
 
 @functools.cache  # one object, so that equal GAs share a compilation

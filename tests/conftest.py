@@ -1,6 +1,24 @@
+import os
+
+import jax
 import matplotlib
+import pytest
 from hypothesis import settings
+
+from jaxga.running import program
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# Most tests compile much and compute little, so they skip LLVM's optimiser.
+_FLAGS = ["--xla_backend_optimization_level=0", os.environ.get("XLA_FLAGS", "")]
+if jax.__version_info__ < (0, 11):
+    _FLAGS.append("--xla_cpu_use_fusion_emitters=false")
+os.environ["XLA_FLAGS"] = " ".join(_FLAGS).strip()
+
+
+@pytest.fixture
+def optimized(monkeypatch):
+    """Compile searches as users get them, for a test that runs long."""
+    monkeypatch.setitem(program._CPU_OPTIONS, "xla_backend_optimization_level", 3)

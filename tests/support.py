@@ -47,7 +47,13 @@ def assert_same_bits(first, second):
 
 
 def assert_same_result(first, second):
-    assert_same_bits(*({**vars(r), "history": dict(r.history)} for r in (first, second)))
+    def arrays(result):
+        return vars(result) | {
+            "history": dict(result.history),
+            "candidates": result.candidates.groups,
+        }
+
+    assert_same_bits(arrays(first), arrays(second))
 
 
 @contextlib.contextmanager

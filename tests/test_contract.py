@@ -75,12 +75,14 @@ SUITS = {
     **{kind: {"real"} for kind in (crossover.Blend, crossover.SBX)},
     **{kind: {"real"} for kind in (mutation.Gaussian, mutation.Polynomial)},
     **{kind: {"order"} for kind in (mutation.Inversion, mutation.Swap, mutation.Insertion)},
+    mutation.HeavyTailed: ANY,
     crossover.Order: {"order"},
     mutation.Flip: {"bit", "choice"},
     mutation.Creep: {"integer"},
 }
 PRESETS = [
     "default",
+    "niching",
     "traditional",
     "adaptive",
     "holland",
@@ -147,10 +149,13 @@ def test_presets_keep_solutions_valid_and_improve(name):
     gas = {p: getattr(presets, p)(SPACES[name][0], population_size=6) for p in PRESETS}
 
     def ends(key):
-        first = gas["default"].init(key, total)
+        first = gas["traditional"].init(key, total)
         results = {}
         for preset, ga in gas.items():
-            start = first.replace(memory=ga.variation.init(ga.space, first.population))
+            members = first.population.replace(extras=ga.variation.extras(ga.space, 6))
+            record = first.record.replace(best=members.take(first.record.best.parent))
+            memory = ga.variation.init(ga.space, members)
+            start = first.replace(population=members, memory=memory, record=record)
             state, _ = ga.run(start, total, 40)
             results[preset] = ga.space.decode(state.population.genomes), ga.best(state)[1]
         return first.record.best.values[0], results

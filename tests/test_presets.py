@@ -9,6 +9,7 @@ from tests.support import KEY, assert_share
 
 ALL = [
     presets.default,
+    presets.niching,
     presets.traditional,
     presets.adaptive,
     presets.holland,
@@ -19,10 +20,16 @@ ALL = [
 ]
 
 
-@pytest.mark.parametrize("preset", ALL)
-def test_every_preset_steps_without_implicit_promotion(preset):
-    numbers = [Real(0, 1, 3), BinaryCoded(Real(0, 1, 3), 11, True), Integer(0, 9), Choice([1, 5])]
-    space = [Bits(33), Permutation(4), Permutation(5, cyclic=True), *numbers]
+NUMBERS = [Real(0, 1, 3), BinaryCoded(Real(0, 1, 3), 11, True), Integer(0, 9), Choice([1, 5])]
+MIXED = [Bits(33), Permutation(4), Permutation(5, cyclic=True), *NUMBERS]
+
+
+@pytest.mark.parametrize(
+    ("preset", "space"),
+    [(preset, MIXED) for preset in ALL]
+    + [(preset, NUMBERS[:1]) for preset in (presets.default, presets.niching, presets.memetic)],
+)
+def test_every_preset_steps_without_implicit_promotion(preset, space):
     ga = preset(space, population_size=7)
 
     def first(solution):

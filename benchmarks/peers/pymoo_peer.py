@@ -17,7 +17,9 @@ Batched = Callable[[np.ndarray], np.ndarray]
 class Vectorized(Problem):
     """pymoo's fastest form of problem: one NumPy call for each generation."""
 
-    def __init__(self, genes: int, bounds: Any, cost: Batched, excess: Batched | None = None) -> None:
+    def __init__(
+        self, genes: int, bounds: Any, cost: Batched, excess: Batched | None = None
+    ) -> None:
         constraints = int(excess is not None)
         super().__init__(n_var=genes, n_ieq_constr=constraints, xl=bounds[0], xu=bounds[1])
         self.cost, self.excess = cost, excess

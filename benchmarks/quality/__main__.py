@@ -32,7 +32,7 @@ ON_BITS = DEFAULT | {
     "pymoo GA": peers.each(peers.pymoo_ga),
     "DEAP": peers.each(peers.deap_ga),
 }
-NICHING = {
+NICHING: dict[str, Solver] = {
     OURS: partial(ours.solve, presets.niching),
     "pymoo NicheGA": peers.each(peers.pymoo_niching),
 }

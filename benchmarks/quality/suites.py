@@ -54,7 +54,7 @@ class Trial:
 
     def costs(self, solutions: Any) -> np.ndarray:
         batch = np.asarray(solutions, int if self.binary else float).reshape(-1, self.genes)
-        maximized = self.problem.meta_data.optimization_type == ioh.OptimizationType.MAX
+        maximized = self.problem.meta_data.optimization_type.name == "MAX"
         costs = np.array(self.problem(batch.tolist())) * (-1 if maximized else 1)
         self.best = costs[: max(self.budget - self.spent, 0)].min(initial=self.best)
         self.spent += len(costs)
@@ -65,7 +65,9 @@ class Trial:
 Solver = Callable[[Sequence[Trial]], Any]
 
 
-def bbob(solver: Solver, genes: int, budget: int, instances: Sequence[int] = INSTANCES) -> pd.Series:
+def bbob(
+    solver: Solver, genes: int, budget: int, instances: Sequence[int] = INSTANCES
+) -> pd.Series:
     """Return, for each function, the share of 51 targets from 1e2 to 1e-8 that were reached."""
     trials = _solved(solver, ioh.ProblemClass.BBOB, 24, genes, budget, instances)
     return _by_function(trials, [np.mean(t.best - t.problem.optimum.y <= TARGETS) for t in trials])

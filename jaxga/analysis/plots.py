@@ -26,6 +26,10 @@ _LABELS = {
     "crossover_rate": "Crossover rate",
     "mutation_rate": "Mean mutation rate",
     "tournament_size": "Tournament size",
+    "scale": "Mean scale of a step",
+    "rotated": "Share of steps along principal axes",
+    "restarts": "Restarts",
+    "niches": "Niches settled",
 }
 _LOG_SCALE_RATIO = 30
 _POINTS_ON_LOG_AXIS = 50

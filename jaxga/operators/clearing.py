@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxga.base import random, ranking, rows
+from jaxga.base.arithmetic import count_true
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import Pytree
 from jaxga.operators.crossover import Uniform
@@ -112,7 +113,7 @@ class Clearing(Variation):
         return [population.without(memory.cleared)]
 
     def report(self, memory: Climb) -> dict[str, Array]:
-        return {"niches": jnp.sum(~memory.cleared & ~self._climbing(memory), dtype=jnp.int32)}
+        return {"niches": count_true(~memory.cleared & ~self._climbing(memory))}
 
     def _climbing(self, memory: Climb) -> Array:
         return ~memory.cleared & (memory.steps > self.precision)
@@ -122,7 +123,9 @@ def _distances(space: Space, members: Population, places: Array) -> Array:
     """Return the distance from the member in each of `places` to every other member."""
     chosen = rows.take(members.genomes, places[:, None])
     distances = space.distance(chosen, rows.take(members.genomes, None))
-    return jnp.where(places[:, None] == jnp.arange(len(members), dtype=jnp.int32), jnp.inf, distances)
+    return jnp.where(
+        places[:, None] == jnp.arange(len(members), dtype=jnp.int32), jnp.inf, distances
+    )
 
 
 def _first_steps(distances: Array) -> Array:

@@ -166,8 +166,8 @@ class Natural(Mutation):
 class HeavyTailed(Operator):
     """Gives each child its own strength of another mutation, so that a few make long jumps.
 
-    A child mutates k genes or more on average with chance k ** (1 - `exponent`), up to half of them,
-    as in the fast GA of Doerr and others.
+    A child mutates k genes or more on average with chance k ** (1 - `exponent`), up to half of
+    them, as in the fast GA of Doerr and others.
     """
 
     role = "mutation"

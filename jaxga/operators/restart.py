@@ -75,9 +75,13 @@ class Restart(Wrapper):
             places = jnp.arange(count, dtype=jnp.int32) % len(population)
             return children.replace(genomes=space.sample(sample_key, count), parent=places)
 
-        children = when(memory.over, afresh, super().__call__(vary_key, space, population, memory, count))
+        children = when(
+            memory.over, afresh, super().__call__(vary_key, space, population, memory, count)
+        )
         retired = jnp.broadcast_to(memory.over, len(population))
-        return children.replace(retired=retired if children.retired is None else retired | children.retired)
+        return children.replace(
+            retired=retired if children.retired is None else retired | children.retired
+        )
 
     def update(
         self,
@@ -115,7 +119,7 @@ class Restart(Wrapper):
         return [*super().shortlist(memory, population), memory.archive]
 
     def report(self, memory: Round) -> dict[str, Array]:
-        return {**super().report(memory), "restarts": memory.restarts}
+        return {**super().report(memory), "restarts": memory.restarts.astype(float)}
 
 
 def _extreme(population: Population, pick: Any) -> Scores:

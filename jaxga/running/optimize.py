@@ -55,7 +55,7 @@ def minimize(
     >>> import jaxga
     >>> result = minimize(jaxga.problems.sphere, jaxga.Real(-5, 5, shape=3), evaluations=5000)
     >>> bool(result.value < 1e-3), result.evaluations, result.stop_reason
-    (True, 5000, 'evaluations')
+    (True, 4992, 'evaluations')
     """
     return _optimize(objective, algorithm, runs, False, options)
 

@@ -17,7 +17,7 @@ from jaxga.scores import Scores
 from jaxga.spaces import Genomes, Space
 from jaxga.state import State
 
-_LEADERS = 7  # members of the last population, and of any archive, that are finalists on a noisy objective
+_LEADERS = 7  # of the last population, and of any archive: the finalists on a noisy objective
 
 
 class Search(Pytree):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from jaxga import History, Result, Study
+from jaxga.analysis.candidates import Candidates
 from jaxga.analysis.statistics import holm
 
 AWKWARD_NAMES = ["$x_{", "_hidden", "<b>&", "a $1 or $2", 0.1, ("pair", 2)]
@@ -30,6 +31,7 @@ def result(values, maximize=False):
         "values": np.zeros((runs, 10)),
     }
     defaults = {name: np.zeros(runs) for name in Result.__dataclass_fields__}
+    fields["candidates"] = Candidates(None, [])
     return Result(**defaults | fields | {"history": History(history), "maximize": maximize})
 
 

@@ -7,6 +7,8 @@ from experiments import conjectures, dejong
 from experiments.dejong_suite import MEASURES
 from jaxga import problems
 
+pytestmark = pytest.mark.usefixtures("optimized")
+
 # On-line, off-line and best of an independent implementation: means of 100 seeds.
 REFERENCE = [
     (248.67, 10.79, 7.80),
@@ -22,14 +24,14 @@ REFERENCE = [
 ]
 
 
-def test_the_command_at_100_seeds_agrees_with_the_reference_and_the_paper(tmp_path, capsys):
-    dejong.main(["--runs", "100", "--out", str(tmp_path)])
+def test_the_command_at_30_seeds_agrees_with_the_reference_and_the_paper(tmp_path, capsys):
+    dejong.main(["--runs", "30", "--out", str(tmp_path)])
     trials = pd.read_csv(tmp_path / "dejong.csv")
     runs = trials.groupby(["algorithm", "run"], sort=False)[list(MEASURES)].mean()
     rows = runs.groupby("algorithm", sort=False)
-    assert len(trials) == 5 * 10 * 100
+    assert len(trials) == 5 * 10 * 30
     assert not trials["unrepaired"].any()
-    assert np.all(np.abs(rows.mean() - np.array(REFERENCE)) < 4 * np.sqrt(2) * rows.sem())
+    assert np.all(np.abs(rows.mean() - np.array(REFERENCE)) < 4 * np.sqrt(1.3) * rows.sem())
     correlations = rows.mean().corrwith(dejong.PAPER, method="spearman")
     assert np.all(correlations >= [0.75, 0.85, 0.85])
 

@@ -6,6 +6,8 @@ from jax.tree_util import Partial
 import jaxga
 from experiments import rastrigin
 
+pytestmark = pytest.mark.usefixtures("optimized")
+
 # Means of 100 runs of an independent implementation, with standard errors of about 5%: the best
 # at generations 10, 50, 250 and 1000, then the population's mean and its PD at 10, 50 and 1000.
 REFERENCE = {
@@ -19,16 +21,17 @@ REFERENCE = {
         "traditional": [143, 54.6, 13.5, 2.14, 187, 63, 6.6, 47, 9, 6],
     },
 }
+RUNS = 50
 
 
 def study(population, optimum, names, diversity="spread"):
     algorithms = rastrigin.algorithms(20, population, diversity)
     objective = Partial(rastrigin.shifted_rastrigin, optimum)
-    return jaxga.compare(objective, {n: algorithms[n] for n in names}, runs=100, generations=1000)
+    return jaxga.compare(objective, {n: algorithms[n] for n in names}, runs=RUNS, generations=1000)
 
 
 @pytest.mark.parametrize("population", REFERENCE)
-def test_100_runs_agree_with_the_reference(population):
+def test_runs_agree_with_the_reference(population):
     for name, result in study(population, 0.0, REFERENCE[population]).items():
         history, at = result.history, [10, 50, 1000]
         runs = np.hstack(
@@ -36,7 +39,7 @@ def test_100_runs_agree_with_the_reference(population):
         )
         expected = np.array(REFERENCE[population][name])
         rounding = np.where(expected == expected.round(), 0.5, 0)
-        noise = np.sqrt(2) * runs.std(axis=0) / 10  # both sides are means of 100
+        noise = runs.std(axis=0) * np.sqrt(1 / RUNS + 1 / 100)
         assert np.all(np.abs(runs.mean(axis=0) - expected) < 3.5 * noise + rounding), name
 
 

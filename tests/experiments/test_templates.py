@@ -1,8 +1,11 @@
 import re
 
+import pandas as pd
 import pytest
 
-from experiments import knapsack, neuroevolution, tsp
+from experiments import knapsack, neuroevolution, optima, tsp
+
+pytestmark = pytest.mark.usefixtures("optimized")
 
 
 @pytest.mark.parametrize(
@@ -18,3 +21,11 @@ def test_the_defaults_solve_it(experiment, figure, limits, tmp_path, capsys):
     experiment.main(["--out", str(tmp_path)])
     assert limits[0] <= float(re.search(figure, capsys.readouterr().out)[1]) <= limits[1]
     assert len(list(tmp_path.glob("*.png"))) == 1
+
+
+def test_niching_finds_every_optimum_where_a_traditional_ga_finds_one(tmp_path):
+    optima.main(["--out", str(tmp_path), "--runs", "2"])
+    table = pd.read_csv(tmp_path / "optima.csv").set_index("algorithm")
+    assert table.found["niching"].tolist() == table.optima["niching"].tolist()
+    assert table.found["traditional"].median() <= 1
+    assert (tmp_path / "optima.png").exists()

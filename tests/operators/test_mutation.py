@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from jaxga import Real
-from jaxga.operators.mutation import Gaussian, Polynomial, Reset
+from jaxga.operators.mutation import Gaussian, HeavyTailed, Polynomial, Reset
 from tests.support import KEY, assert_distribution, assert_frequencies, assert_share
 
 KINDS = [Reset, Gaussian, Polynomial]
@@ -45,3 +45,12 @@ def test_genes_on_a_bound_stay_inside_and_can_leave_it(kind, bound):
     genes = mutate(kind(rate=1), bound)
     assert np.all((genes >= 0) & (genes <= 10))
     assert np.mean(genes != bound) > 0.45
+
+
+def test_a_heavy_tail_gives_strength_k_or_more_to_one_child_in_k():
+    genomes, space = jnp.full((20_000, 40), 2.0), Real(0, 10, 40)
+    changed = (np.asarray(HeavyTailed(Reset())(KEY, space, genomes)) != 2).sum(axis=1)
+    strengths = np.arange(1, 21)
+    shares = -np.diff([*1 / strengths, 0])
+    chances = stats.binom(40, strengths / 40).pmf(np.arange(24)[:, None]) @ shares
+    assert_frequencies(np.minimum(changed, 24), [*chances, 1 - chances.sum()])

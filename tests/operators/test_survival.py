@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxga import Real
-from jaxga.operators.survival import Best, Crowding, ReplaceParent, ReplaceWorst
+from jaxga.operators.survival import Best, Crowding, ReplaceNearest, ReplaceParent, ReplaceWorst
 from tests.support import KEY, assert_frequencies, population
 
 PARENTS = [2, np.nan, 0, 3, 1]
@@ -63,3 +63,9 @@ def test_of_children_that_crowd_one_place_the_best_gets_it():
     parents = population([0, 0], [[0.0], [1.0]])
     children = population([3, 1, np.nan, 7], [[0.1], [0.2], [0.0], [0.9]])
     assert Crowding(24, 1)(KEY, Real(0, 1), parents, children).tolist() == [3, 5]
+
+
+def test_a_child_competes_with_the_nearest_member_alone():
+    parents = population([1, 1, 1], [[0.0], [0.5], [1.0]])
+    children = population([0, 2, 1, -1], [[0.1], [0.55], [0.9], [0.2]])
+    assert ReplaceNearest()(KEY, Real(0, 1), parents, children).tolist() == [6, 1, 5]

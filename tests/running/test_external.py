@@ -71,7 +71,12 @@ def test_a_cache_evaluates_no_point_twice_over_runs_and_algorithms():
 def test_a_cache_goes_by_solutions_and_not_by_genomes():
     seen = []
     objective = External(lambda w: seen.append(float(w)) or w, cache=True)
-    jaxga.minimize(objective, Real.like(np.float16(0), 1, 1.01), generations=2)
+    jaxga.minimize(
+        objective,
+        Real.like(np.float16(0), 1, 1.01),
+        initial=np.linspace(1, 1.01, 12),
+        generations=2,
+    )
     assert len(seen) == len(set(seen)) == 11
 
 
