@@ -161,5 +161,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    support.cache_compilations()
+    support.prepare_process()
     main()

@@ -4,6 +4,7 @@ The name is prefixed because this folder merges with a user's own `experiments`.
 """
 
 import argparse
+import signal
 from collections.abc import Callable
 from pathlib import Path
 
@@ -54,8 +55,9 @@ def _folder(text: str) -> Path:
     return Path(text)
 
 
-def cache_compilations() -> None:
-    """Keep compiled programs on disk, so that the next command starts sooner."""
+def prepare_process() -> None:
+    """Keep compiled programs on disk for the next command, and let Ctrl-C end this one."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or it would go on with a partial study
     folder = jax.config.jax_compilation_cache_dir or user_cache_dir("jaxga")
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

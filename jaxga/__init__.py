@@ -6,7 +6,8 @@ from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
 from jaxga.base.pytree import static
 from jaxga.ga import GA
-from jaxga.objectives import Constrained, External, Moving, Noisy
+from jaxga.islands import Islands
+from jaxga.objectives import Chunked, Constrained, External, Moving, Noisy, Sharded
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
 from jaxga.operators.clearing import Clearing
@@ -16,6 +17,7 @@ from jaxga.operators.restart import Restart
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed, Variation
 from jaxga.population import Children, Population
+from jaxga.running.archive import CheckpointError
 from jaxga.running.ask_tell import AskTell
 from jaxga.running.optimize import compare, maximize, minimize
 from jaxga.scores import Scores
@@ -29,14 +31,17 @@ __all__ = [
     "BinaryCoded",
     "Bits",
     "Breed",
+    "CheckpointError",
     "Children",
     "Choice",
+    "Chunked",
     "Clearing",
     "Constrained",
     "Differential",
     "External",
     "History",
     "Integer",
+    "Islands",
     "Moving",
     "Noisy",
     "Permutation",
@@ -46,6 +51,7 @@ __all__ = [
     "Restart",
     "Result",
     "Scores",
+    "Sharded",
     "Space",
     "State",
     "Study",

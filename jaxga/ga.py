@@ -1,17 +1,17 @@
 """The engine: a generation is a pure function from one state to the next."""
 
-from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+import numpy as np
+from jax import Array
 
-from jaxga import diversity, objectives
+from jaxga.algorithm import Algorithm, Info
 from jaxga.base import checks, random, rows
 from jaxga.base.fusion import materialize, when
-from jaxga.base.pytree import Pytree, static
-from jaxga.objectives import Objective, Task
+from jaxga.base.pytree import static
+from jaxga.objectives import Task
 from jaxga.operators.operator import (
     Operator,
     checked_indices,
@@ -21,18 +21,16 @@ from jaxga.operators.operator import (
 )
 from jaxga.operators.survival import ReplaceWorst
 from jaxga.operators.variation import Breed, Evaluate, Variation, checked_variation
-from jaxga.population import Children
+from jaxga.population import Children, Population
 from jaxga.scores import Scores
 from jaxga.spaces import Genomes, as_space
 from jaxga.state import Clock, Record, State
-
-Info = dict[str, Array]
 
 # Each use of a state's key takes its own number from it; 0 and 1 go to the next state and to `ask`.
 SURVIVAL, UNIQUENESS, EVALUATION, REEVALUATION, FINALISTS, IMPROVEMENT = range(2, 8)
 
 
-class GA(Pytree):
+class GA(Algorithm):
     """A genetic algorithm, as a value. It always minimises.
 
     Each generation varies the population into `offspring` children, lets `uniqueness` move them
@@ -74,94 +72,34 @@ class GA(Pytree):
             if isinstance(operator, Operator):
                 operator.check(self.space, size, self.offspring)
 
-    def init(
-        self, key: Any, objective: Objective | Task | None = None, initial: Any = None
-    ) -> State:
-        """Start a run from a seed or a JAX key.
-
-        With an objective, the first population is evaluated. Without one, it is the first `ask`.
-        `initial` holds solutions that take the first places in it.
-        """
-        state = self.start(random.as_key(key), self.encode_initial(initial))
-        return state if objective is None else self.evaluate(state, objectives.as_task(objective))
-
-    def encode_initial(self, initial: Any) -> Genomes | None:
-        """Return the genomes of the solutions to start from, or say what is wrong with them."""
-        if initial is None:
-            return None
-        try:
-            genomes = self.space.encode(initial)
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"initial: {error}") from None
-        if rows.count(genomes) > self.population_size:
-            raise ValueError(
-                f"initial must hold at most population_size ({self.population_size}) solutions; "
-                f"got {rows.count(genomes)}"
-            )
-        return genomes
-
-    @jax.jit
-    def ask(self, state: State) -> tuple[Any, State]:
-        """Return the next solutions to evaluate, and the state to `tell` their values to."""
-        if state.population is not None:
-            state = self.vary(state)
-        assert state.asked is not None
-        return self.space.decode(state.asked.genomes), state
-
-    def tell(self, state: State, values: Any, violations: Any = None) -> tuple[State, Info]:
-        """Finish a generation with the values of the solutions last asked for.
-
-        `violations` holds a number or a row for each solution, feasible where it is at most 0.
-        """
-        if state.asked is None:
-            raise ValueError("no solutions wait for values: tell takes the state that ask returned")
-        if state.population is not None and (violations is None) != (
-            state.population.scores.violations is None
-        ):
-            raise ValueError("violations must be given to every tell of a run, or to none")
-        state = self._admit(state, objectives.as_scores(values, violations, len(state.asked)))
-        return state, self.info(state)
-
-    def step(self, state: State, objective: Objective | Task) -> tuple[State, Info]:
-        """Run one generation: ask, evaluate, tell."""
-        return self._step(state, objectives.as_task(objective))
-
-    def run(self, state: State, objective: Objective, generations: int) -> tuple[State, Info]:
-        """Run `generations` steps in one scan. Each entry of the info gains a leading axis."""
-        generations = checks.whole("generations", generations, 0)
-        return self._run(state, objectives.as_task(objective), generations)
-
-    def best(self, state: State) -> tuple[Any, Array]:
-        """Return the best solution ever evaluated, and its value."""
-        best = state.evaluated()[1].best
-        return rows.take(self.space.decode(best.genomes), 0), best.values[0]
-
-    @jax.jit
-    def diversity(self, state: State) -> Array:
-        """Return the population's spread: 0 for clones, about 100 for random members."""
-        return diversity.measure(self.space, state.evaluated()[0].genomes)
-
-    @jax.jit
-    def info(self, state: State) -> Info:
-        """Return the best value so far, the population's mean, and the variation's report."""
-        population, record = state.evaluated()
-        report = self.variation.report(state.memory)
-        return {"best": record.best.values[0], "mean": population.scores.mean, **report}
-
-    @jax.jit
-    def start(self, key: Array, initial: Genomes | None) -> State:
-        """Like `init` with no objective, but from genomes."""
-        key, sample_key = random.split(key, 2)
+    def found(self, key: Array, genomes: Genomes) -> State:
         size = self.population_size
-        genomes = self.space.sample(sample_key, size)
-        if initial is not None:
-            genomes = rows.join(initial, rows.take(genomes, slice(rows.count(initial), size)))
         parent = rows.zeros(genomes) + jnp.arange(size, dtype=jnp.int32)
         extras = self.variation.extras(self.space, size)
         return State(key, Children(materialize(genomes), parent, extras))
 
+    def report(self, state: State) -> Info:
+        return self.variation.report(state.memory)
+
+    def shortlist(self, state: State) -> list[Population]:
+        return self.variation.shortlist(state.memory, state.evaluated()[0])
+
+    def evaluations_by(self, generation: Any, task: Task) -> Any:
+        populations = 1
+        if task.every is not None:
+            # A moving objective has the population evaluated again, at most once a generation.
+            before = np.maximum(generation - 1, 0)
+            populations += np.minimum(before, before * self.offspring // task.every)
+        each = self.offspring + self.variation.evaluations
+        return populations * self.population_size + generation * each
+
+    @jax.jit
+    def advance(self, state: State, task: Task) -> State:
+        if task.every is not None:
+            state = self._keep_time(state, task)
+        return self.evaluate(self.vary(state, task), task)
+
     def vary(self, state: State, task: Task | None = None) -> State:
-        """Like `ask`, but leaves the children as genomes in `state.asked`."""
         population, record = state.evaluated()
         evaluations = record.evaluations.approximate()
         variation, uniqueness = follow_schedules((self.variation, self.uniqueness), evaluations)
@@ -200,13 +138,12 @@ class GA(Pytree):
 
     @jax.jit
     def evaluate(self, state: State, task: Task) -> State:
-        """Like `tell`, with the values that the task gives."""
         assert state.asked is not None
         scores = self._scores(state, task, EVALUATION, state.asked.genomes)
-        return _with_clock(self.tell(state, scores.values, scores.violations)[0], task)
+        return self.tell(state, scores.values, scores.violations)[0].settled(task.every is not None)
 
     @jax.jit
-    def _admit(self, state: State, scores: Scores) -> State:
+    def admit(self, state: State, scores: Scores) -> State:
         assert state.asked is not None
         children, parents = state.asked.scored(scores), state.population
         record = Record.of(children) if state.record is None else state.record.include(children)
@@ -240,26 +177,6 @@ class GA(Pytree):
             memory = variation.init(self.space, population)
             return state.replace(population=population, record=record, memory=memory)
 
-        timed: Any = _with_clock(state.replace(asked=None), task)
+        timed: Any = state.settled(timed=True)
         timed = when(timed.clock.children >= task.every, next_epoch, timed)
         return timed.replace(clock=Clock(timed.epoch, timed.clock.children + self.offspring))
-
-    @jax.jit
-    def _step(self, state: State, task: Task) -> tuple[State, Info]:
-        state.evaluated()
-        if task.every is not None:
-            state = self._keep_time(state, task)
-        state = self.evaluate(self.vary(state, task), task)
-        return state, self.info(state)
-
-    @partial(jax.jit, static_argnames="generations")
-    def _run(self, state: State, task: Task, generations: int) -> tuple[State, Info]:
-        state.evaluated()
-        start = _with_clock(state.replace(asked=None), task)
-        return lax.scan(lambda state, _: self._step(state, task), start, length=generations)
-
-
-def _with_clock(state: State, task: Task) -> State:
-    if task.every is None or state.clock is not None:
-        return state
-    return state.replace(clock=Clock(jnp.int32(0), jnp.int32(0)))

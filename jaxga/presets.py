@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from jaxga.algorithm import Algorithm
 from jaxga.base import checks, rows
 from jaxga.ga import GA
 from jaxga.operators import crossover, mutation, selection, survival
@@ -144,9 +145,9 @@ def hill_climbing(space: Any, *, population_size: int = 50) -> GA:
     return GA(space, population_size, 1, breed, survival=survival.ReplaceParent())
 
 
-def as_ga(algorithm: Any) -> GA:
+def as_ga(algorithm: Any) -> Algorithm:
     """Return a GA as it is, and the default for a space."""
-    if isinstance(algorithm, GA):
+    if isinstance(algorithm, Algorithm):
         return algorithm
     if callable(algorithm):
         raise TypeError(

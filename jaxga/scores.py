@@ -99,6 +99,12 @@ class Scores(Pytree):
         total, count = sums(parts, self.feasible.astype(jnp.int32))
         return total * (len(self) / count.astype(float))
 
+    @property
+    def table(self) -> Array:
+        """A row for each member, with its value and its violation."""
+        violations = jnp.zeros_like(self.values) if self.violations is None else self.violations
+        return jnp.stack([self.values, violations], axis=1)
+
     def _shares(self, fitness: Array) -> Array:
         """Return `fitness` over its sum; if that is 0, equal shares for those that did not fail."""
         fitness = materialize(fitness)

@@ -5,11 +5,13 @@ from typing import Any, Self
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.base import ranking
+from jaxga.base import ranking, rows
 from jaxga.base.arithmetic import running_minimum, sums
 from jaxga.base.pytree import Pytree
 from jaxga.base.totals import Count, Mean
 from jaxga.population import Children, Population
+
+LONGEST_STALL = 2**30
 
 
 class Record(Pytree):
@@ -21,6 +23,7 @@ class Record(Pytree):
         failed: How many of them gave NaN.
         unrepaired: How many children uniqueness could not move far enough.
         trials: How many had a value and were feasible.
+        stalled: The generations since the best last changed.
         performance: De Jong's on-line and off-line means over those trials.
     """
 
@@ -29,6 +32,7 @@ class Record(Pytree):
     failed: Count
     unrepaired: Count
     trials: Count
+    stalled: Array
     performance: Mean
 
     @classmethod
@@ -36,11 +40,13 @@ class Record(Pytree):
         """Return the record of a first population."""
         # Built on the values, so that under shard_map it varies by device, as it later will.
         zero = Count.zero().add(jnp.zeros_like(first.values[0]))
-        return cls(first, zero, zero, zero, zero, Mean.zeros((2,))).restart(first)
+        stalled = jnp.zeros_like(first.parent[0])
+        return cls(first, zero, zero, zero, zero, stalled, Mean.zeros((2,))).restart(first)
 
     def restart(self, members: Population) -> Self:
         """Return the record after these evaluations, with any earlier best forgotten."""
-        return self.replace(best=members.take(jnp.zeros(1, int))).include(members)
+        record = self.replace(best=members.take(jnp.zeros(1, int))).include(members)
+        return record.replace(stalled=jnp.zeros_like(self.stalled))
 
     def include(self, children: Population) -> Self:
         """Return the record after these evaluations, which count as made in order."""
@@ -55,12 +61,30 @@ class Record(Pytree):
         trials = self.trials.add(count)
         batch_means = jnp.stack(totals) * (len(children) / jnp.maximum(count, 1).astype(float))
         share = count.astype(float) / jnp.maximum(trials.approximate(), 1)
+        winner = ranking.smallest(contenders.scores.order, 1)
         return self.replace(
-            best=contenders.take(ranking.smallest(contenders.scores.order, 1)),
+            best=contenders.take(winner),
+            stalled=jnp.where(winner[0] > 0, 0, jnp.minimum(self.stalled + 1, LONGEST_STALL)),
             evaluations=self.evaluations.add(len(children)),
             failed=self.failed.add(failed),
             trials=trials,
             performance=self.performance.include(batch_means, share),
+        )
+
+    def pooled(self) -> "Record":
+        """Return one record for those that are stacked in this one."""
+        bests = rows.take(self.best, (slice(None), 0))
+        order, trials = bests.scores.order, self.trials.approximate()[:, None]
+        shares = trials / jnp.maximum(trials.sum(), 1)
+        means = jnp.where(shares > 0, shares * self.performance.value, 0).sum(axis=0)
+        return Record(
+            best=bests.take(ranking.smallest(order, 1)),
+            evaluations=self.evaluations.total(),
+            failed=self.failed.total(),
+            unrepaired=self.unrepaired.total(),
+            trials=self.trials.total(),
+            stalled=jnp.where(order == order.min(), self.stalled, 0).max(),
+            performance=Mean(means, jnp.zeros_like(means)),
         )
 
     @property
@@ -107,6 +131,11 @@ class State(Pytree):
     @property
     def epoch(self) -> Array:
         return jnp.int32(0) if self.clock is None else self.clock.epoch
+
+    def settled(self, timed: bool) -> Self:
+        """Return this state in the form that every step leaves, with a clock if it is `timed`."""
+        clock = self.clock or (Clock(jnp.int32(0), jnp.int32(0)) if timed else None)
+        return self.replace(asked=None, clock=clock)
 
     def evaluated(self) -> tuple[Population, Record]:
         """Return the population and the record, or say why there are none yet."""

@@ -5,7 +5,7 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
-from jaxga.running import program
+from jaxga.running import layout
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -21,4 +21,4 @@ os.environ["XLA_FLAGS"] = " ".join(_FLAGS).strip()
 @pytest.fixture
 def optimized(monkeypatch):
     """Compile searches as users get them, for a test that runs long."""
-    monkeypatch.setitem(program._CPU_OPTIONS, "xla_backend_optimization_level", 3)
+    monkeypatch.setitem(layout._CPU_OPTIONS, "xla_backend_optimization_level", 3)

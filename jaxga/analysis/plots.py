@@ -48,7 +48,7 @@ def plot_curves(results: Mapping[Any, Result], column: str, logx: bool, ax: Axes
     for (name, result), (colour, dashes) in zip(results.items(), styles, strict=False):
         if column not in result.history:
             continue
-        evaluations = np.atleast_2d(result.history.evaluations)[0]
+        evaluations = np.atleast_2d(result.history.evaluations).max(axis=0)
         shown = _evenly_in_log(evaluations) if logx else slice(None)
         evaluations, runs = evaluations[shown], np.atleast_2d(result.history[column])[:, shown]
         low, median, high = band = quantiles(runs, (0.25, 0.5, 0.75), result.maximize)

@@ -33,8 +33,8 @@ class Result:
         feasible: Whether it has a value and meets the constraints.
         evaluations: How many solutions were evaluated.
         generations: How many generations followed the first population.
-        stop_reason: `"evaluations"` or `"generations"`; `"failed"` if every evaluation failed;
-            `"caller"` from `AskTell`.
+        stop_reason: The name of the stop that was met; `"interrupted"` after Ctrl-C; `"failed"`
+            if every evaluation failed; `"caller"` from `AskTell`.
         online: The mean value of all trials, failures skipped.
         offline: The mean, over the same trials, of the best value so far.
         failed: How many evaluations gave NaN or raised.
@@ -98,7 +98,9 @@ class Result:
             return picked.item() if picked.ndim == 0 else picked
 
         arrays = {name: x for name, x in vars(self).items() if name not in _NOT_ARRAYS}
-        history = History({name: pick(column) for name, column in self.history.items()})
+        # A run that stopped before the others repeats its last row.
+        recorded = self.history.generation[runs].argmax(axis=-1).max(initial=0) + 1
+        history = History({name: column[runs, :recorded] for name, column in self.history.items()})
         candidates = self.candidates.of_runs(runs)
         return dataclasses.replace(
             self, history=history, candidates=candidates, **jax.tree.map(pick, arrays)
@@ -129,7 +131,8 @@ class Result:
 
         runs = np.indices(np.atleast_2d(self.history.generation).shape)[0]
         columns = {name: column.ravel() for name, column in self.history.items()}
-        return pd.DataFrame({"run": runs.ravel(), **columns})
+        frame = pd.DataFrame({"run": runs.ravel(), **columns})
+        return frame.drop_duplicates(["run", "generation"], ignore_index=True)
 
     def __repr__(self) -> str:
         title, rows = self._summary()

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from jaxga.analysis.result import Result
 
 if TYPE_CHECKING:
@@ -92,6 +94,9 @@ class Study(Mapping[Any, Result]):
         )
         if summary["failed_runs"].any():
             values["failed runs"] = summary["failed_runs"]
+        reasons = [", ".join(np.unique(result.stop_reason)) for result in self.values()]
+        if set(reasons) - {"evaluations", "generations"}:
+            values["stopped by"] = reasons
         first = next(iter(self.values()))
         better = "higher" if first.maximize else "lower"
         tables = {f"Best value of {len(first)} runs each ({better} is better)": values}

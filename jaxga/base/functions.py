@@ -7,7 +7,7 @@ from typing import Any
 from jax.tree_util import Partial
 
 
-class _ByIdentity:
+class ByIdentity:
     """JAX compares a static callable with `==`, which fails for an object that holds arrays."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -17,7 +17,7 @@ class _ByIdentity:
         return self.function(*arguments)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByIdentity) and self.function is other.function
+        return isinstance(other, ByIdentity) and self.function is other.function
 
     def __hash__(self) -> int:
         return id(self.function)
@@ -30,4 +30,4 @@ def as_pytree(function: Callable[..., Any]) -> Partial:
     if isinstance(function, Partial):
         return function
     plain = isinstance(function, types.FunctionType | types.MethodType)
-    return Partial(function if plain else _ByIdentity(function))
+    return Partial(function if plain else ByIdentity(function))

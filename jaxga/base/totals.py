@@ -24,6 +24,13 @@ class Count(Pytree):
         carry = (self.words[0] + amount < amount).astype(jnp.uint32)
         return self.replace(words=self.words + jnp.where(jnp.arange(2) == 0, amount, carry))
 
+    def total(self) -> Self:
+        """Return the sum of the counts that are stacked in this one."""
+        low, high = self.words.T
+        running = jnp.cumsum(low, dtype=jnp.uint32)
+        carries = jnp.sum(running < low, dtype=jnp.uint32)
+        return self.replace(words=jnp.stack([running[-1], high.sum(dtype=jnp.uint32) + carries]))
+
     def approximate(self) -> Array:
         """Return the count as a float, for use inside compiled code."""
         return self.words[..., 0].astype(float) + self.words[..., 1].astype(float) * 2.0**32

@@ -63,6 +63,31 @@ class Constrained(Pytree):
             self._settle(objective=self.objective.objective, g=self.objective.g + self.g)
 
 
+class Chunked(Pytree):
+    """A JAX objective that is evaluated for `size` solutions at a time, to bound its memory."""
+
+    objective: Any
+    size: int = static()
+
+    def __post_init__(self) -> None:
+        self._settle(
+            objective=_compiled("Chunked", self.objective),
+            size=checks.whole("Chunked: size", self.size, 1),
+        )
+
+
+class Sharded(Pytree):
+    """A JAX objective whose evaluations are shared out over all devices, for one large population.
+
+    Each device holds the whole population, and evaluates a part of the children.
+    """
+
+    objective: Any
+
+    def __post_init__(self) -> None:
+        self._settle(objective=_compiled("Sharded", self.objective))
+
+
 @dataclass(frozen=True)
 class External:
     """An objective in any Python, called on the host with NumPy arrays and Python values.
@@ -88,7 +113,15 @@ class External:
             )
 
 
-Objective = Callable[[Any], Any] | Noisy | Moving | Constrained | External
+Objective = Callable[[Any], Any] | Noisy | Moving | Constrained | Chunked | Sharded | External
+
+
+def _compiled(owner: str, objective: Any) -> Any:
+    if isinstance(getattr(objective, "objective", objective), External):
+        raise TypeError(f"{owner} needs a JAX objective; External takes an executor instead")
+    if isinstance(objective, Noisy | Moving | Constrained | Chunked | Sharded):
+        return objective
+    return checked_function(f"{owner}: objective", objective, "one solution")
 
 
 def checked_function(name: str, fn: Any, arguments: str) -> Partial:

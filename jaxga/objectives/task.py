@@ -4,12 +4,21 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.tree_util import Partial
 
-from jaxga.base import random, rows
+from jaxga.base import devices, random, rows
 from jaxga.base.pytree import Pytree, static
-from jaxga.objectives.kinds import Constrained, External, Moving, Noisy, Objective, checked_function
+from jaxga.objectives.kinds import (
+    Chunked,
+    Constrained,
+    External,
+    Moving,
+    Noisy,
+    Objective,
+    Sharded,
+    checked_function,
+)
 from jaxga.objectives.values import one_value, violation
 from jaxga.scores import Scores
 
@@ -30,6 +39,8 @@ class Task(Pytree):
         every: The children in each epoch, or `None` if the objective does not move.
         constraints: Functions of a solution, each at most 0 where it is met.
         reevaluations: How often to evaluate each finalist again.
+        chunk: How many solutions to evaluate at a time, if not all.
+        sharded: Whether the devices share the evaluations.
     """
 
     function: Partial
@@ -37,6 +48,8 @@ class Task(Pytree):
     every: Any = None
     constraints: tuple[Partial, ...] = ()
     reevaluations: int = static(default=0)
+    chunk: int | None = static(default=None)
+    sharded: bool = static(default=False)
 
     def score(self, key: Array, epoch: Array, solution: Any) -> tuple[Array, Array | None]:
         """Return one solution's signed value, and its violation if there are constraints."""
@@ -55,8 +68,16 @@ class Task(Pytree):
         return self.sign * one_value(value, jnp), violation(margins, jnp) if margins else None
 
     def scores(self, key: Array, epoch: Array, solutions: Any) -> Scores:
-        keys = random.split(key, rows.count(solutions))
-        return Scores(*jax.vmap(self.score, in_axes=(0, None, 0))(keys, epoch, solutions))
+        def of_one(given: Any) -> Any:
+            return self.score(given[0], epoch, given[1])
+
+        def of_all(batch: Any) -> Any:
+            if self.chunk is None:
+                return jax.vmap(of_one)(batch)
+            return lax.map(of_one, batch, batch_size=self.chunk)
+
+        batch = random.split(key, rows.count(solutions)), solutions
+        return Scores(*(devices.share_rows(of_all, batch) if self.sharded else of_all(batch)))
 
 
 def as_task(objective: Objective | Task) -> Task:
@@ -64,7 +85,12 @@ def as_task(objective: Objective | Task) -> Task:
         case Task():
             return objective
         case Constrained():
-            return as_task(objective.objective).replace(constraints=objective.g)
+            task = as_task(objective.objective)
+            return task.replace(constraints=task.constraints + objective.g)
+        case Chunked():
+            return as_task(objective.objective).replace(chunk=objective.size)
+        case Sharded():
+            return as_task(objective.objective).replace(sharded=True)
         case Noisy():
             return Task(Partial(_noisy, objective.fn), reevaluations=objective.reevaluations)
         case Moving():

@@ -1,6 +1,8 @@
 """A search whose loop is the caller's."""
 
-from typing import Any
+import errno
+import os
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -10,7 +12,9 @@ from jaxga.analysis.result import Result
 from jaxga.base import checks, random, rows
 from jaxga.objectives import Constrained
 from jaxga.presets import as_ga
-from jaxga.running.driver import conclude
+from jaxga.running.archive import CheckpointError
+from jaxga.running.checkpoint import Checkpoint
+from jaxga.running.driver import Progress, conclude
 from jaxga.running.fingerprint import require_host
 from jaxga.running.host import HostRuns, host_search, one_by_one
 from jaxga.running.recorder import Recorder
@@ -43,17 +47,20 @@ class AskTell:
         require_host(search, key)
         self._leading = () if runs is None else (checks.whole("runs", runs, 1),)
         self._constraints = () if constraints is None else Constrained(None, constraints).g
-        self._runs = HostRuns(search, random.as_key(key), *self._leading or (1,))
-        self._recorder, self._told = Recorder(), 0
+        count, constraints = (*self._leading, 1)[0], len(self._constraints)
+        self._runs = HostRuns(search, random.as_key(key), count, constraints)
+        self._progress = Progress(None, Recorder())
+        self._asked: Any = None
 
     def ask(self) -> Any:
         """Return the solutions to evaluate: an array of them, or for a pytree space, a list.
 
         Until `tell`, asking again gives the same ones. With `runs`, there is a batch for each run.
         """
-        solutions = self._runs.ask()
-        if not isinstance(solutions, np.ndarray):
-            solutions = self._as_lists(solutions)
+        solutions, _ = self._asked = self._asked or self._runs.ask(self._progress.states)
+        solutions = (
+            solutions.copy() if isinstance(solutions, np.ndarray) else self._as_lists(solutions)
+        )
         return solutions if self._leading else solutions[0]
 
     def tell(self, values: Any, violations: Any = None) -> None:
@@ -61,29 +68,61 @@ class AskTell:
 
         `violations` holds a number or a row for each solution, feasible where it is at most 0.
         """
-        if not self._runs.waiting:
+        if self._asked is None:
             raise ValueError("no solutions wait for values: call ask before each tell")
-        full = jax.tree.leaves(self._runs.genomes)[0].shape[:2]
+        solutions, asked = self._asked
+        full = jax.tree.leaves(solutions)[0].shape[:2]
         shape = (*self._leading, full[1])
         values = objectives.values_for("values", values, shape, np).reshape(full)
         margins = [] if violations is None else [np.asarray(violations)]
         if self._constraints:
-            margins.append(np.reshape(self._own_violations(), shape))
+            margins.append(np.reshape(self._own_violations(solutions), shape))
         excess = objectives.violation(margins, np, shape).reshape(full) if margins else None
-        self._recorder.extend(np.array([self._told]), self._runs.tell(values, excess))
-        self._told += 1
+        told, recorder = self._runs.tell(None, asked, values, excess), self._progress.recorder
+        recorder = recorder.extended(np.array([recorder.last + 1]), told.row)
+        self._progress, self._asked = Progress(told, recorder), None
 
     def result(self) -> Result:
         """Return what has been found so far. The search can go on afterwards."""
-        if not self._told:
+        if self._progress.states is None:
             raise ValueError("there is no result before the first tell")
-        result = conclude(self._runs.search, self._runs.finish(), self._recorder, "caller")
+        fields = self._runs.finish(self._progress.states)
+        result = conclude(self._runs.search, fields, self._progress, "caller")
         return result if self._leading else result[0]
 
-    def _own_violations(self) -> list[Any]:
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the search to a file, even between `ask` and `tell`.
+
+        It replaces only an earlier save of the same search.
+        """
+        file = self._checkpoint(path)
+        entry = file.entry("")
+        if entry and entry["generation"] > self._progress.generation:
+            cause = f"has {entry['generation'] + 1:,} tells, more than this loop: load it instead"
+            raise CheckpointError(file.path, cause)
+        file.require_writable()
+        file.hold("", self._progress, waiting=self._asked is not None)
+        file.write()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], algorithm: Any, **options: Any) -> Self:
+        """Return the search that `save` wrote. The other arguments are those that it began with."""
+        loop = cls(algorithm, **options)
+        file = loop._checkpoint(path)
+        if (entry := file.entry("")) is None:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+        loop._progress = file.resume("") or loop._progress
+        if entry["waiting"]:
+            loop.ask()
+        return loop
+
+    def _checkpoint(self, path: Any) -> Checkpoint:
+        return Checkpoint(path, {"": (self._runs, self._runs.search.ga)})
+
+    def _own_violations(self, solutions: Any) -> list[Any]:
         return [
             objectives.violation([g(solution) for g in self._constraints], np)
-            for run in self._as_lists(self._runs.ask())
+            for run in self._as_lists(solutions)
             for solution in run
         ]
 

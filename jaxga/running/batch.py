@@ -1,86 +1,129 @@
-"""All runs of one algorithm: side by side on an accelerator, a share to each core on a CPU."""
+"""Runs of a JAX objective: in shares, each of which is one call of a compiled program."""
 
-import math
-import os
+import dataclasses
+import functools
+import threading
 from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxga.running.program import Layout, compile_program
+from jaxga.base import devices, random, rows
+from jaxga.running import memory, transfer
+from jaxga.running.goal import Standing
+from jaxga.running.layout import in_even_waves, lay_out
+from jaxga.running.program import compile_program, traced_afresh
 from jaxga.running.recorder import MOST_ROWS, Columns
+from jaxga.running.runs import DrivenRuns
 from jaxga.running.search import Search, decoded
+from jaxga.spaces import Genomes
+
+_RANDOM_WITNESSES = 4  # different objectives often agree at their optimum
 
 
-def core_count() -> int:
-    return os.cpu_count() or 1
-
-
-def platform_of(array: Array) -> str:
-    return next(iter(array.devices())).platform
-
-
-def lay_out(runs: int, platform: str) -> Layout:
-    if platform != "cpu":
-        return Layout(runs, vectorized=True)
-    cores = core_count()
-    return Layout(math.ceil(runs / cores), vectorized=False, one_core=runs >= cores)
-
-
-def _on_default_device(tree: Any) -> Any:
-    """Return the tree with any data that the caller put elsewhere moved to where runs happen."""
-    (device,) = jax.device_put(np.int32(0)).devices()
-
-    def placed(leaf: Any) -> Any:
-        elsewhere = isinstance(leaf, jax.Array) and leaf.devices() != {device}
-        return jax.device_put(leaf, device) if elsewhere else leaf
-
-    return jax.tree.map(placed, tree)
-
-
-class Batch:
-    """The states of some runs, and the compiled program that moves them on.
+class Batch(DrivenRuns):
+    """Its states are a list with an entry for each share.
 
     On a CPU, runs one after another stay in cache and beat `vmap`, and XLA keeps so small a
     program on one core. So each thread of `pool` calls the same program on its share of the runs.
+    An accelerator gets all runs at once if they fit. If not, the shares are waves that take turns
+    at each chunk and wait on the host, so all runs still move on together.
     """
 
-    def __init__(self, search: Search, key: Array, runs: int, pool: Executor) -> None:
-        search, key = _on_default_device((search, key))
-        layout = lay_out(runs, platform_of(key))
-        self._program, share = compile_program(search, layout), layout.share
-        self.search, self._key = search, key
-        self._runs, self._pool = runs, pool
-        # The last share is filled up with further runs, whose results are dropped.
-        self._shares: list[Any] = [
-            np.arange(first, first + share, dtype=np.int32) for first in range(0, runs, share)
-        ]
+    kind = "a JAX function"
 
-    def start(self) -> None:
-        self._shares = self._on_each_share(self._program.start, self._key)
+    def __init__(self, search: Search, key: Array, count: int, pool: Executor) -> None:
+        super().__init__(search, key, count)
+        self._pool, self.constraints = pool, len(search.task.constraints)
 
-    def advance(self, gaps: np.ndarray) -> Columns:
+    def prepare(self) -> None:
+        layout, room = lay_out(self.search, self.count), memory.on_device()
+        depth, program = layout.depth, compile_program(self.search, layout)
+        while layout.vectorized and layout.depth > 1 and program.scratch + program.held > room:
+            fitting = layout.depth * room // (program.scratch + program.held)
+            layout = dataclasses.replace(layout, depth=in_even_waves(depth, fitting))
+            program = compile_program(self.search, layout)
+        memory.require_room_for_one_run(program.scratch + program.held // layout.depth)
+        spare = room - memory.for_all_runs(self.search.ga, self.count)
+        at_once = max(spare // (program.scratch + 1), 1) if layout.threaded else 1
+        self._layout, self._program, self._turn = layout, program, threading.Semaphore(at_once)
+        self._in_waves = layout.vectorized and layout.share < self.count
+        self._placed = transfer.put(transfer.without_keys(self.search), layout.everywhere)
+
+    def start(self) -> list[Any]:
+        key = transfer.fetch(transfer.without_keys(self.key))
+        indices = transfer.put(list(self._indices()), self._layout.by_run)
+        return self._on_each(self._program.start, (key,), indices)
+
+    def advance(self, states: list[Any], gaps: np.ndarray) -> tuple[Any, Columns, Standing | None]:
         padded = np.zeros(MOST_ROWS, np.int32)
         padded[: len(gaps)] = gaps
-        moved = self._on_each_share(self._program.advance, padded, np.int32(len(gaps)))
-        self._shares = [states for states, _ in moved]
-        columns = self._gather([rows for _, rows in moved])
-        return {name: column[:, : len(gaps)] for name, column in columns.items()}
+        moved = self._on_each(self._program.advance, (padded, np.int32(len(gaps))), states)
+        states, tables, standings = map(list, zip(*moved, strict=True))
+        columns = self.gather(rows.take(transfer.fetch(tables), np.s_[:, : len(gaps)]))
+        return states, columns, self.gather(standings)
 
-    def finish(self) -> dict[str, Any]:
-        return decoded(self.search, self._gather(self._on_each_share(self._program.finish)))
+    def finish(self, states: list[Any]) -> dict[str, Any]:
+        fields = self.gather(self._on_each(self._program.finish, (), states))
+        return decoded(self.search, fields)
 
-    def _on_each_share(self, piece: Callable[..., Any], *arguments: Any) -> list[Any]:
+    def gather(self, states: list[Any]) -> Any:
+        shares = transfer.fetch(states)
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[: self.count], *shares)
+
+    def scatter(self, gathered: Any) -> list[Any]:
+        return [rows.take(gathered, runs) for runs in self._indices()]
+
+    def shapes(self, violations: bool) -> tuple[Any, Any]:
+        def first(search: Search, key: Array) -> Any:
+            state = traced_afresh(search).start(key, jnp.int32(0))
+            return transfer.without_keys(state), search.row(state)
+
+        return jax.eval_shape(first, self.search, self.key)
+
+    def witnesses(self, gathered: Any) -> tuple[Genomes, np.ndarray]:
+        with jax.default_device(devices.local()):
+            genomes = transfer.fetch(_witnesses(self.search.ga.space, rows.take(gathered, 0)))
+        return genomes, self.outcomes(genomes)
+
+    def outcomes(self, genomes: Genomes) -> np.ndarray:
+        with jax.default_device(devices.local()):
+            search = transfer.fetch(transfer.without_keys(self.search))
+            return np.asarray(self._outcomes(search, genomes))
+
+    @functools.cached_property
+    def _outcomes(self) -> Callable[..., Array]:
+        def outcomes(search: Search, genomes: Genomes) -> Array:
+            search = traced_afresh(transfer.with_keys(search))
+            solutions = search.ga.space.decode(genomes)
+            return search.task.scores(random.as_key(0), jnp.int32(0), solutions).table
+
+        return jax.jit(outcomes)
+
+    def _indices(self) -> np.ndarray:
+        """Return the runs of each share. The last is filled up with copies, which are dropped."""
+        share = self._layout.share
+        runs = np.arange(self.count + -self.count % share, dtype=np.int32)
+        return np.minimum(runs, self.count - 1).reshape(-1, share)
+
+    def _on_each(self, piece: Callable[..., Any], shared: Any, shares: list[Any]) -> list[Any]:
         x64 = jax.config.jax_enable_x64
 
         def work(share: Any) -> Any:
-            with jax.enable_x64(x64):  # the caller's setting is thread-local
-                return jax.block_until_ready(piece(self.search, *arguments, share))
+            with self._turn, jax.enable_x64(x64):  # the caller's setting is thread-local
+                if isinstance(jax.tree.leaves(share)[0], np.ndarray):
+                    share = transfer.put(share, self._layout.of_states)
+                made = jax.block_until_ready(piece(self._placed, shared, share))
+                return transfer.fetch(made) if self._in_waves else made
 
-        return list(self._pool.map(work, self._shares))
+        return list((self._pool.map if self._layout.threaded else map)(work, shares))
 
-    def _gather(self, shares: list[Any]) -> Any:
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[: self._runs], *shares)
+
+@jax.jit
+def _witnesses(space: Any, state: Any) -> Genomes:
+    best = state.evaluated()[1].best.genomes
+    return rows.join(best, space.sample(random.as_key(0), _RANDOM_WITNESSES))

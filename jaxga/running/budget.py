@@ -1,32 +1,42 @@
-"""How long a run lasts."""
+"""The stops that all runs of an algorithm share: `evaluations`, `generations` and `seconds`."""
 
-import bisect
+import math
 from dataclasses import dataclass
 from typing import Any, Self
-
-import numpy as np
 
 from jaxga.base import checks
 from jaxga.running.search import Search
 
 DEFAULT_EVALUATIONS = 100_000
+_ENDLESS = 2**62
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The last generation of a run, and the name of the stop that makes it the last."""
+    """How long runs may last.
+
+    Attributes:
+        generations: The last generation.
+        stop_reason: The name of the stop that makes it the last, or `None` if none does.
+        seconds: The time that they may take.
+    """
 
     generations: int
-    stop_reason: str
+    stop_reason: str | None
+    seconds: float
 
     @classmethod
-    def of(cls, search: Search, evaluations: Any, generations: Any) -> Self:
+    def of(
+        cls, search: Search, evaluations: Any, generations: Any, seconds: Any, patience: Any
+    ) -> Self:
         """Return the first of the given stops that the search meets."""
-        if evaluations is None and generations is None:
+        # A target may be out of reach, and each epoch of a moving objective renews the patience.
+        ends = seconds is not None or (patience is not None and search.task.every is None)
+        if evaluations is None and generations is None and not ends:
             evaluations = DEFAULT_EVALUATIONS
-        stops = []
+        stops: dict[str | None, int] = {}
         if generations is not None:
-            stops.append(cls(checks.whole("generations", generations, 0), "generations"))
+            stops["generations"] = checks.whole("generations", generations, 0)
         if evaluations is not None:
             allowed, first = checks.whole("evaluations", evaluations, 1), search.ga.population_size
             if allowed < first:
@@ -34,17 +44,8 @@ class Budget:
                     f"evaluations must cover the first population of {first}; got {allowed}. "
                     "For a smaller one, use presets.default(space, population_size=...)"
                 )
-            candidates = range(allowed // search.ga.offspring + 1)
-            fitting = bisect.bisect(candidates, allowed, key=lambda g: evaluations_by(search, g))
-            stops.append(cls(fitting - 1, "evaluations"))
-        return min(stops, key=lambda stop: stop.generations)
-
-
-def evaluations_by(search: Search, generation: Any) -> Any:
-    """Return the evaluations that a run has made by the end of a generation, or of several."""
-    ga, every, populations = search.ga, search.task.every, 1
-    if every is not None:
-        # A moving objective has the population evaluated again, at most once a generation.
-        before = np.maximum(generation - 1, 0)
-        populations += np.minimum(before, before * ga.offspring // every)
-    return populations * ga.population_size + generation * (ga.offspring + ga.variation.evaluations)
+            stops["evaluations"] = search.generation_within(min(allowed, _ENDLESS))
+        stops[None] = _ENDLESS
+        reason = min(stops, key=stops.__getitem__)
+        time = math.inf if seconds is None else checks.positive("seconds", seconds)
+        return cls(stops[reason], reason, time)

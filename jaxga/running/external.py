@@ -1,176 +1,83 @@
-"""Evaluating an `External` objective: on an executor, through a cache, and past exceptions."""
+"""Runs of an `External` objective."""
 
 import traceback
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxga import objectives
 from jaxga.base import rows
-from jaxga.objectives import Constrained, External, Objective
-from jaxga.running.host import HostRuns, one_by_one
+from jaxga.running import transfer
+from jaxga.running.evaluator import Evaluator, Outcome
+from jaxga.running.goal import Standing
+from jaxga.running.host import HostRuns, Told, in_float64
 from jaxga.running.recorder import Columns
-from jaxga.running.search import Search
-from jaxga.spaces import Space
-
-Function = Callable[[Any], Any]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One solution's value and violation, or what its evaluation raised."""
-
-    value: float = np.nan
-    violation: float = 0.0
-    error: Exception | None = None
+from jaxga.running.runs import DrivenRuns
+from jaxga.running.search import Search, solutions_of
+from jaxga.spaces import Genomes
 
 
-class Evaluator:
-    """Evaluates solutions for every algorithm and run of one call, which share its cache."""
-
-    def __init__(self, external: External, constraints: Sequence[Function]) -> None:
-        self._external, self.constrained = external, bool(constraints)
-        self._call = partial(_call, (*constraints, external.fn))
-        self._caches: dict[Space, dict[bytes, Outcome]] = defaultdict(dict)
-
-    @classmethod
-    def of(cls, objective: Objective) -> Self | None:
-        """Return the evaluator of an external objective, and `None` for any other."""
-        match objective:
-            case External():
-                return cls(objective, ())
-            case Constrained(objective=External() as external):
-                return cls(external, [plain(g) for g in objective.g])
-        return None
-
-    def __call__(self, space: Space, solutions: Any) -> list[list[Outcome]]:
-        """Return the outcomes of solutions that have axes for runs and for members."""
-        known = self._caches[space] if self._external.cache else {}
-        names = self._names(solutions)
-        jobs = []
-        taken: set[Any] = set()
-        for run, own in enumerate(names):
-            new = {name: i for i, name in enumerate(own) if name not in known and name not in taken}
-            taken |= new.keys()
-            if new:
-                jobs.append((list(new), rows.take(solutions, (run, list(new.values())))))
-
-        evaluate = self._in_batches if self._external.batched else self._singly
-        asked = [name for own, _ in jobs for name in own]
-        fresh = dict(zip(asked, evaluate([batch for _, batch in jobs]), strict=True))
-        # One solution that raises fails its whole batch, which says nothing of the others.
-        known.update((n, o) for n, o in fresh.items() if not (o.error and self._external.batched))
-        return [[fresh.get(name) or known[name] for name in own] for own in names]
-
-    def _names(self, solutions: Any) -> list[list[Any]]:
-        """Return a name for each solution; with a cache, equal solutions have equal names."""
-        leaves = jax.tree.leaves(solutions)
-        runs, count = leaves[0].shape[:2]
-        if not self._external.cache:
-            return np.arange(runs * count).reshape(runs, count).tolist()
-        # An option of a Choice is always the same object.
-        numeric = (np.vectorize(id)(leaf) if leaf.dtype == object else leaf for leaf in leaves)
-        raw = [
-            np.ascontiguousarray(leaf.reshape(runs, count, -1)).view(np.uint8) for leaf in numeric
-        ]
-        return [[member.tobytes() for member in run] for run in np.concatenate(raw, axis=-1)]
-
-    def _singly(self, batches: list[Any]) -> Iterator[Outcome]:
-        for answer in self._map([solution for batch in batches for solution in one_by_one(batch)]):
-            if isinstance(answer, Exception):
-                yield Outcome(error=answer)
-            else:
-                *margins, value = answer
-                yield Outcome(objectives.one_value(value, np), objectives.violation(margins, np))
-
-    def _in_batches(self, batches: list[Any]) -> Iterator[Outcome]:
-        for batch, answer in zip(batches, self._map(batches), strict=True):
-            count = rows.count(batch)
-            if isinstance(answer, Exception):
-                yield from [Outcome(error=answer)] * count
-                continue
-            *margins, values = (np.asarray(a) if isinstance(a, list) else a for a in answer)
-            values = objectives.values_for("a batched objective's values", values, (count,), np)
-            excess = np.broadcast_to(objectives.violation(margins, np, (count,)), count)
-            yield from map(Outcome, values.tolist(), excess.tolist())
-
-    def _map(self, arguments: list[Any]) -> list[Any]:
-        """Return what the functions gave for each argument, or what they raised."""
-        if self._external.executor is None:
-            return [_attempt(partial(self._call, argument)) for argument in arguments]
-        futures: list[Future[Any]] = []
-        try:
-            futures.extend(self._external.executor.submit(self._call, a) for a in arguments)
-            return [_attempt(future.result) for future in futures]
-        finally:
-            for future in futures:  # after Ctrl-C, leave no work queued
-                if not future.done():
-                    future.cancel()
-
-
-class ExternalRuns:
+class ExternalRuns(HostRuns, DrivenRuns):
     """All runs of one algorithm, with each generation of all of them evaluated together."""
 
-    def __init__(self, search: Search, key: Array, runs: int, evaluator: Evaluator) -> None:
-        self.search, self._evaluator = search, evaluator
-        self._runs = HostRuns(search, key, runs)
-        self._row: Columns = {}
-        self._error: str | None = None
+    kind = "External"
+    longest_chunk = 1  # evaluations may be dear, so Ctrl-C loses one generation at most
 
-    def start(self) -> None:
-        self._generation()
+    def __init__(self, search: Search, key: Array, count: int, evaluator: Evaluator) -> None:
+        super().__init__(search, key, count, evaluator.constraints)
+        self._evaluator = evaluator
 
-    def advance(self, gaps: np.ndarray) -> Columns:
-        table = []
-        for gap in gaps:
-            for _ in range(gap):
-                self._generation()
-            table.append(self._row)
-        return jax.tree.map(lambda *column: np.concatenate(column, axis=1), *table)
+    def start(self) -> Told:
+        return self._generation(None)
 
-    def finish(self) -> dict[str, Any]:
-        return self._runs.finish() | {"error": self._error}
+    def advance(self, states: Told, gaps: np.ndarray) -> tuple[Told, Columns, Standing | None]:
+        told = self._generation(states) if gaps.item() else states
+        return told, told.row, told.standing
 
-    def _generation(self) -> None:
-        solutions = self._runs.ask()
-        outcomes = self._evaluator(self.search.ga.space, solutions)
+    def witnesses(self, gathered: Any) -> tuple[Genomes, np.ndarray]:
+        with in_float64():
+            return transfer.fetch(_best_and_worst(rows.take(gathered, 0)))
+
+    def outcomes(self, genomes: Genomes) -> np.ndarray:
+        space = self.search.ga.space
+        with in_float64():
+            solutions = solutions_of(space, rows.take(genomes, None))
+        outcomes = self._evaluator(space, solutions, afresh=True)
+        for outcome in outcomes[0]:
+            if outcome.error:  # a broken objective must not pass for another one
+                raise outcome.error
+        return _table(outcomes)[0] * [self.search.task.sign, 1]
+
+    def _generation(self, told: Told | None) -> Told:
+        solutions, asked = self.ask(told)
+        going = np.s_[:] if not (told and told.standing) else told.standing.stopped == 0
+        outcomes = self._evaluator(self.search.ga.space, rows.take(solutions, going))
         errors = [outcome.error for run in outcomes for outcome in run if outcome.error]
-        if not self._row and len(errors) == sum(map(len, outcomes)):
+        if told is None and len(errors) == sum(map(len, outcomes)):
             raise errors[0]
-        if errors and self._error is None:
-            self._error = "".join(traceback.format_exception(errors[0]))
+        if errors and self.error is None:
+            self.error = "".join(traceback.format_exception(errors[0]))
             warnings.warn(
-                f"an evaluation raised, and counts as failed; so will any others\n{self._error}",
+                f"an evaluation raised, and counts as failed; so will any others\n{self.error}",
                 RuntimeWarning,
                 stacklevel=1,
             )
-        values = np.array([[outcome.value for outcome in run] for run in outcomes])
-        violations = np.array([[outcome.violation for outcome in run] for run in outcomes], float)
-        self._row = self._runs.tell(values, violations if self._evaluator.constrained else None)
+        table = np.zeros((self.count, len(outcomes[0]), 2))
+        table[going] = _table(outcomes)
+        return self.tell(told, asked, table[..., 0], table[..., 1] if self.constraints else None)
 
 
-def plain(function: Any) -> Function:
-    """Return a `Partial` as an ordinary partial, which a worker can take without JAX."""
-    return partial(function.func, *function.args, **function.keywords)
+def _table(outcomes: list[list[Outcome]]) -> np.ndarray:
+    return np.array([[(o.value, o.violation) for o in run] for run in outcomes], float)
 
 
-def _call(functions: Sequence[Function], argument: Any) -> list[Any]:
-    # The objective comes last, so that the constraints see the solution even if it changes it.
-    return [function(argument) for function in functions]
-
-
-def _attempt(call: Callable[[], Any]) -> Any:
-    try:
-        return call()
-    except BrokenExecutor:
-        raise
-    except Exception as error:
-        return error
+@jax.jit
+def _best_and_worst(state: Any) -> tuple[Genomes, Array]:
+    """Return two members whose outcomes are known: evaluating any others could be dear."""
+    population, record = state.evaluated()
+    worst = jnp.argmax(jnp.where(population.scores.failed, -jnp.inf, population.values))
+    chosen = record.best.join(population.take(worst[None]))
+    return chosen.genomes, chosen.scores.table

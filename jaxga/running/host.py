@@ -1,26 +1,46 @@
 """Runs whose values come from the host: the engine in float64, one generation at a time."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.tree_util import Partial
 
-from jaxga.base import random
-from jaxga.ga import GA, Info
+from jaxga.algorithm import Algorithm
+from jaxga.base import devices, random
+from jaxga.base.fusion import when
 from jaxga.objectives import Task
-from jaxga.running.batch import platform_of
-from jaxga.running.recorder import Columns
+from jaxga.running import transfer
+from jaxga.running.goal import Goal, Standing
+from jaxga.running.layout import accelerated
+from jaxga.running.runs import Runs
 from jaxga.running.search import Search, decoded, solutions_of
-from jaxga.state import State
+from jaxga.spaces import Genomes
 
 
-def host_search(ga: GA, sign: float, initial: Any) -> Search:
-    with jax.enable_x64(True):
-        return Search(ga, Task(Partial(_on_the_host), sign), ga.encode_initial(initial))
+class Told(NamedTuple):
+    """The states after a generation, with their row of history and their standing."""
+
+    states: Any
+    row: dict[str, Any]
+    standing: Standing | None
+
+
+@contextlib.contextmanager
+def in_float64() -> Iterator[None]:
+    """Set up for the engine alone, so that the caller's own JAX code keeps its precision."""
+    with jax.enable_x64(True), jax.default_device(devices.local()):
+        yield
+
+
+def host_search(ga: Algorithm, sign: float, initial: Any, goal: Goal | None = None) -> Search:
+    with in_float64():
+        return Search(ga, Task(Partial(_on_the_host), sign), ga.encode_initial(initial), goal)
 
 
 def one_by_one(solutions: Any) -> list[Any]:
@@ -31,46 +51,60 @@ def one_by_one(solutions: Any) -> list[Any]:
     return [structure.unflatten(row) for row in zip(*columns, strict=True)]
 
 
-class HostRuns:
-    """All runs of one algorithm, between `ask` and `tell`. Arrays have a leading axis of runs.
+class HostRuns(Runs):
+    """All runs of one algorithm, through `ask` and `tell`. Arrays have a leading axis of runs."""
 
-    x64 is on only inside each method, so the caller's own JAX code keeps its precision.
-    """
+    kind = "AskTell"
 
-    def __init__(self, search: Search, key: Array, runs: int) -> None:
-        self.search, self._vectorized = search, platform_of(key) != "cpu"
-        self._states = self._call(_start, np.arange(runs), shared=(key,))
+    def __init__(self, search: Search, key: Array, count: int, constraints: int) -> None:
+        with in_float64():
+            super().__init__(search, key, count)
+        self.constraints = constraints
 
-    @property
-    def genomes(self) -> Any:
-        """The genomes that wait for their values."""
-        return jax.tree.map(np.asarray, self._states.asked.genomes)
+    def ask(self, told: Told | None) -> tuple[Any, Any]:
+        """Return the next solutions, or the first, and the states that wait for their values."""
+        if told is None:
+            genomes, asked = self._call(_start, np.arange(self.count), shared=(self.key,))
+        else:
+            genomes, asked = self._call(_vary, told.states)
+        with in_float64():
+            return solutions_of(self.search.ga.space, genomes), asked
 
-    @property
-    def waiting(self) -> bool:
-        return self._states.asked is not None
-
-    def ask(self) -> Any:
-        """Return the solutions that wait for their values, making new ones if none do."""
-        if not self.waiting:
-            self._states = self._call(_vary, self._states)
-        with jax.enable_x64(True):
-            return solutions_of(self.search.ga.space, self.genomes)
-
-    def tell(self, values: np.ndarray, violations: np.ndarray | None) -> Columns:
-        """Finish a generation with values in the caller's sign, and return its row of history."""
+    def tell(self, told: Told | None, asked: Any, values: np.ndarray, violations: Any) -> Told:
+        """Finish a generation with values in the caller's sign. Runs that have stopped stay."""
+        before = told.states if told and self.search.goal else None
         costs = self.search.task.sign * values
-        self._states, row = self._call(_tell, self._states, costs, violations)
-        return {name: np.asarray(column)[:, None] for name, column in row.items()}
+        return _on_host(self._call(_tell, before, asked, costs, violations))
 
-    def finish(self) -> dict[str, Any]:
-        fields = jax.tree.map(np.array, self._call(Search.finish, self._states))
-        with jax.enable_x64(True):
-            return decoded(self.search, fields)
+    def finish(self, states: Told) -> dict[str, Any]:
+        fields = jax.tree.map(np.array, self._call(Search.finish, states.states))
+        with in_float64():
+            return decoded(self.search, fields) | {"error": self.error}
+
+    def gather(self, states: Told) -> Any:
+        return transfer.fetch(transfer.without_keys(states.states))
+
+    def scatter(self, gathered: Any) -> Told:
+        return _on_host(self._call(_restore, gathered))
+
+    def shapes(self, violations: bool) -> tuple[Any, Any]:
+        def first(search: Search, key: Array) -> Any:
+            zeros = jnp.zeros(search.ga.population_size)
+            asked = _start(search, key, jnp.int32(0))[1]
+            told = _tell(search, None, asked, zeros, zeros if violations else None)
+            return transfer.without_keys(told.states), told.row
+
+        with in_float64():
+            return jax.eval_shape(first, self.search, self.key)
 
     def _call(self, piece: Callable[..., Any], *each: Any, shared: tuple[Any, ...] = ()) -> Any:
-        with jax.enable_x64(True):
-            return _over_runs(piece, self._vectorized, (self.search, *shared), each)
+        with in_float64():
+            return _over_runs(piece, accelerated(), (self.search, *shared), each)
+
+
+def _on_host(told: Told) -> Told:
+    row = {name: np.asarray(column)[:, None] for name, column in told.row.items()}
+    return Told(told.states, row, transfer.fetch(told.standing))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -81,17 +115,26 @@ def _over_runs(piece: Callable[..., Any], vectorized: bool, shared: Any, each: A
     return jax.vmap(one_run)(each) if vectorized else lax.map(one_run, each)
 
 
-def _start(search: Search, key: Array, run: Array) -> State:
-    return search.ga.start(random.fold_in(key, run), search.initial)
+def _start(search: Search, key: Array, run: Array) -> tuple[Genomes, Any]:
+    state = search.ga.start(random.fold_in(key, run), search.initial)
+    return state.asked.genomes, state
 
 
-def _vary(search: Search, state: State) -> State:
-    return search.ga.vary(state)
+def _vary(search: Search, state: Any) -> tuple[Genomes, Any]:
+    state = search.ga.vary(state)
+    return state.asked.genomes, state
 
 
-def _tell(search: Search, state: State, costs: Array, violations: Any) -> tuple[State, Info]:
-    state, _ = search.ga.tell(state, costs, violations)
-    return state, search.row(state)
+def _tell(search: Search, before: Any, asked: Any, costs: Array, violations: Any) -> Told:
+    state, _ = search.ga.tell(asked, costs, violations)
+    if before is not None:
+        state = when(search.stopped(before), lambda _: before, state)
+    return Told(state, search.row(state), search.standing(state))
+
+
+def _restore(search: Search, gathered: Any) -> Told:
+    state = transfer.with_keys(gathered)
+    return Told(state, search.row(state), search.standing(state))
 
 
 def _on_the_host(*arguments: Any) -> None:

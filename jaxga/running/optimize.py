@@ -1,28 +1,32 @@
 """The one-call entries: `minimize`, `maximize` and `compare`."""
 
-from collections.abc import Hashable, Mapping
+import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from jaxga import objectives
+from jaxga.algorithm import Algorithm
 from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
 from jaxga.base import checks, random
 from jaxga.objectives import Constrained, Objective
 from jaxga.presets import as_ga
-from jaxga.running.batch import Batch, core_count, platform_of
-from jaxga.running.budget import Budget, evaluations_by
-from jaxga.running.driver import Runs, conclude, drive
-from jaxga.running.external import Evaluator, ExternalRuns
+from jaxga.running.batch import Batch
+from jaxga.running.budget import Budget
+from jaxga.running.campaign import run_all
+from jaxga.running.checkpoint import Checkpoint
+from jaxga.running.evaluator import Evaluator
+from jaxga.running.external import ExternalRuns
 from jaxga.running.fingerprint import require_host
+from jaxga.running.goal import Goal
 from jaxga.running.host import host_search
+from jaxga.running.layout import accelerated, core_count
+from jaxga.running.runs import DrivenRuns
 from jaxga.running.search import Search
 from jaxga.running.sharing import share_structure
-
-_SECONDS_BEFORE_BAR = 2.0
 
 
 class Options(TypedDict, total=False):
@@ -31,8 +35,12 @@ class Options(TypedDict, total=False):
     key: Any
     evaluations: float | None
     generations: float | None
+    target: float | None
+    patience: float | None
+    seconds: float | None
     constraints: Any
     initial: Any
+    checkpoint: str | os.PathLike[str] | None
     progress: bool
 
 
@@ -50,7 +58,7 @@ def minimize(
         algorithm: A GA, or a space to search with `presets.default`.
         runs: How many independent runs to make. Every array of the result then gains a leading
             axis of that length.
-        **options: `key`, the stops, `constraints`, `initial` and `progress`, as in `compare`.
+        **options: `key`, the stops, and the other arguments of `compare`.
 
     >>> import jaxga
     >>> result = minimize(jaxga.problems.sphere, jaxga.Real(-5, 5, shape=3), evaluations=5000)
@@ -79,12 +87,18 @@ def compare(
     runs: int = 15,
     evaluations: float | None = None,
     generations: float | None = None,
+    target: float | None = None,
+    patience: float | None = None,
+    seconds: float | None = None,
     constraints: Any = None,
     initial: Any = None,
     maximize: bool = False,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> Study:
     """Run several algorithms from the same first populations.
+
+    Of the stops, the first that is met ends a run. Ctrl-C returns the result so far.
 
     Args:
         objective: A JAX function from one solution to one number, or a wrapper like `External`.
@@ -92,11 +106,15 @@ def compare(
         key: A seed or a JAX key. Run i depends on it and on i alone.
         runs: How many runs each algorithm makes.
         evaluations: Stop at the last whole generation within so many evaluations for each run.
-            With no stop at all, this is 100,000.
+            With no other stop, or only a `target`, this is 100,000.
         generations: Stop so many generations after the first population.
+        target: Stop a run once it has a feasible value that is this good.
+        patience: Stop a run after so many generations without a better solution.
+        seconds: Stop an algorithm's runs after about this long, compiling aside.
         constraints: A function `g`, or a list of them; solutions with `g(x) <= 0` are feasible.
         initial: One solution or several, which take the first places in every first population.
         maximize: Whether larger values are better.
+        checkpoint: A file to save to every so often, and to resume from if it exists.
         progress: Whether to show a bar once the work has lasted two seconds.
     """
     if not isinstance(algorithms, Mapping) or not algorithms:
@@ -106,30 +124,31 @@ def compare(
     key, runs = random.as_key(key), checks.whole("runs", runs, 1)
     gas = {name: as_ga(algorithm) for name, algorithm in algorithms.items()}
     require_host(objective, key, list(gas.values()), initial)
-    if platform_of(key) == "cpu":  # on an accelerator, each branch would wait for the host
-        gas = share_structure(gas)
-
     evaluator, sign = Evaluator.of(objective), -1.0 if maximize else 1.0
-    if evaluator:
-        searches = {name: host_search(ga, sign, initial) for name, ga in gas.items()}
-    else:
-        task = objectives.as_task(objective).replace(sign=sign)
-        searches = {name: Search(ga, task, ga.encode_initial(initial)) for name, ga in gas.items()}
-    budgets = {name: Budget.of(searches[name], evaluations, generations) for name in gas}
+    goal = Goal.of(target, patience, sign)
 
-    total = runs * sum(evaluations_by(searches[name], budgets[name].generations) for name in gas)
-    results: dict[Hashable, Result] = {}
-    with ThreadPoolExecutor(core_count()) as pool, _bar(total, progress) as bar:
-        for name, search in searches.items():
-            batch: Runs = (
-                ExternalRuns(search, key, runs, evaluator)
-                if evaluator
-                else Batch(search, key, runs, pool)
-            )
-            bar.unpause()  # compiling says nothing about the time that is left
-            recorder = drive(batch, budgets[name], lambda done: bar.update(runs * done))
-            results[name] = conclude(search, batch.finish(), recorder, budgets[name].stop_reason)
+    with ThreadPoolExecutor(core_count()) as pool:
+
+        def planned(ga: Algorithm) -> tuple[DrivenRuns, Budget]:
+            batch: DrivenRuns
+            if evaluator:
+                batch = ExternalRuns(host_search(ga, sign, initial, goal), key, runs, evaluator)
+            else:
+                task = objectives.as_task(objective).replace(sign=sign)
+                batch = Batch(Search(ga, task, ga.encode_initial(initial), goal), key, runs, pool)
+            return batch, Budget.of(batch.search, evaluations, generations, seconds, patience)
+
+        # On an accelerator, each branch of a shared program would wait for the host.
+        shared = gas if accelerated() else share_structure(gas)
+        work, file = {name: planned(ga) for name, ga in shared.items()}, None
+        if checkpoint is not None:
+            file = Checkpoint(checkpoint, {name: (work[name][0], ga) for name, ga in gas.items()})
+            for name, (_, budget) in work.items():
+                file.require_within(name, budget)
+            file.require_writable()
+        results = run_all(work, file, progress)
     if all(np.all(result.stop_reason == "failed") for result in results.values()):
+        total = sum(result.evaluations.sum() for result in results.values())
         raise ValueError(
             f"the objective or a constraint gave NaN for every one of the {total:,} solutions tried"
         )
@@ -145,14 +164,3 @@ def _optimize(
     count = 1 if runs is None else runs
     result = compare(objective, {"": algorithm}, runs=count, maximize=maximize, **options)[""]
     return result[0] if runs is None else result
-
-
-def _bar(total: int, shown: bool) -> "tqdm[Any]":
-    return tqdm(
-        total=total,
-        unit=" evaluations",
-        unit_scale=True,
-        delay=_SECONDS_BEFORE_BAR,
-        leave=False,
-        disable=not shown,
-    )

@@ -3,92 +3,87 @@
 import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.stages import Compiled
 from jax.tree_util import Partial
 
-from jaxga.base import random
-from jaxga.ga import Info
+from jaxga.base import devices, random
 from jaxga.running.fingerprint import fingerprint
+from jaxga.running.layout import Layout
 from jaxga.running.recorder import MOST_ROWS
 from jaxga.running.search import Search
-from jaxga.state import State
-
-# XLA stops at 256-bit vectors unless told otherwise; a CPU without wider ones ignores this.
-_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
-_ONE_CORE_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+from jaxga.running.transfer import with_keys, without_keys
 
 
-@dataclass(frozen=True)
-class Layout:
-    """How runs are laid out on the hardware.
+class Program(NamedTuple):
+    """The methods of `Search`, compiled over a leading axis of runs, with keys as plain words.
 
-    Attributes:
-        share: How many runs one call of the program takes.
-        vectorized: Whether they run side by side, for an accelerator, or one after another.
-        one_core: Whether every core has a share of its own, so that none can help another.
+    `scratch` is the bytes that a call needs on a device, and `held` those it takes and returns.
     """
 
-    share: int
-    vectorized: bool
-    one_core: bool = False
-
-    @property
-    def compiler_options(self) -> dict[str, Any]:
-        if self.vectorized:
-            return {}
-        return _CPU_OPTIONS | (_ONE_CORE_OPTIONS if self.one_core else {})
-
-
-@dataclass(frozen=True)
-class Program:
-    """The methods of `Search`, compiled over a leading axis of runs."""
-
-    start: Callable[..., State]
-    advance: Callable[..., tuple[State, Info]]
-    finish: Callable[..., dict[str, Any]]
+    start: Compiled
+    advance: Compiled
+    finish: Compiled
+    scratch: int
+    held: int
 
 
 def compile_program(search: Search, layout: Layout) -> Program:
     """Return the program for a share of the runs. Searches of one structure get the same one."""
-    leaves, structure = jax.tree.flatten(search)
-    types = tuple(jax.typeof(leaf) for leaf in leaves)
-    settings = jax.config.jax_enable_x64, jax.config.jax_default_device
+    leaves, structure = jax.tree.flatten(without_keys(search))
+    types = tuple((t.shape, t.dtype, t.weak_type) for t in map(jax.typeof, leaves))
     objective = fingerprint(search.task, search.ga.space)
-    return _compile(structure, types, layout, settings, objective)
+    return _compile(structure, types, layout, jax.config.jax_enable_x64, objective)
+
+
+def traced_afresh(search: Search) -> Search:
+    """Return the search with a function that JAX has never seen, so that it reuses no old trace."""
+    fresh = Partial(lambda function, *given: function(*given), search.task.function)
+    return search.replace(task=search.task.replace(function=fresh))
 
 
 @functools.lru_cache(maxsize=64)
 def _compile(structure: Any, types: Any, layout: Layout, *_: Any) -> Program:
-    shapes = [jax.ShapeDtypeStruct(t.shape, t.dtype, weak_type=t.weak_type) for t in types]
+    shapes = [jax.ShapeDtypeStruct(shape, dtype, weak_type=weak) for shape, dtype, weak in types]
     search = jax.tree.unflatten(structure, shapes)
+    by_run, of_states = layout.by_run, layout.of_states
 
-    def lower(method: Callable[..., Any], *arguments: Any) -> Any:
-        def over_runs(search: Search, *arguments: Any) -> Any:
-            # A function that JAX has never seen, so that no earlier trace of the task is reused.
-            fresh = Partial(lambda function, *given: function(*given), search.task.function)
-            search = search.replace(task=search.task.replace(function=fresh))
-            one_run = functools.partial(method, search, *arguments[:-1])
-            runs = arguments[-1]
-            return jax.vmap(one_run)(runs) if layout.vectorized else lax.map(one_run, runs)
+    def lower(method: Callable[..., Any], shared: Any, each: Any, given: Any, made: Any) -> Any:
+        def over_runs(search: Search, shared: Any, each: Any) -> Any:
+            search, shared, each = with_keys((search, shared, each))
+            one_run = functools.partial(method, traced_afresh(search), *shared)
 
-        return jax.jit(over_runs, compiler_options=layout.compiler_options).lower(
-            search, *arguments
-        )
+            def on_one_device(each: Any) -> Any:
+                return jax.vmap(one_run)(each) if layout.vectorized else lax.map(one_run, each)
+
+            if layout.split == "runs" and layout.mesh.size > 1:
+                return without_keys(devices.shard(on_one_device, layout.mesh, by_run.spec)(each))
+            return without_keys(on_one_device(each))
+
+        return jax.jit(
+            over_runs,
+            in_shardings=(layout.everywhere, layout.everywhere, given),
+            out_shardings=made,
+            compiler_options=layout.compiler_options,
+        ).lower(search, shared, each)
 
     def integers(*shape: int) -> jax.ShapeDtypeStruct:
         return jax.ShapeDtypeStruct(shape, jnp.int32)
 
-    start = lower(Search.start, jax.eval_shape(lambda: random.as_key(0)), integers(layout.share))
-    states = start.out_info
+    key = jax.eval_shape(lambda: without_keys(random.as_key(0)))
+    start = lower(Search.start, (key,), integers(layout.share), by_run, of_states)
+    states, gaps = start.out_info, (integers(MOST_ROWS), integers())
     with ThreadPoolExecutor() as pool:  # XLA compiles one piece while Python traces the next
-        pieces = [
-            pool.submit(start.compile),
-            pool.submit(lower(Search.advance, integers(MOST_ROWS), integers(), states).compile),
-            pool.submit(lower(Search.finish, states).compile),
-        ]
-    return Program(*(piece.result() for piece in pieces))
+        compiling = [pool.submit(start.compile)]
+        advance = lower(Search.advance, gaps, states, of_states, (of_states, by_run, by_run))
+        compiling.append(pool.submit(advance.compile))
+        compiling.append(pool.submit(lower(Search.finish, (), states, of_states, by_run).compile))
+    first, second, third = pieces = [piece.result() for piece in compiling]
+    needs = [piece.memory_analysis() for piece in pieces]
+    scratch = max(need.temp_size_in_bytes for need in needs)
+    held = max(need.argument_size_in_bytes + need.output_size_in_bytes for need in needs)
+    return Program(first, second, third, scratch, held)

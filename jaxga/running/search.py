@@ -1,5 +1,6 @@
 """The pieces of one run: start it, advance it, and read it out."""
 
+import bisect
 from typing import Any
 
 import jax
@@ -7,12 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxga.algorithm import Algorithm, Info
 from jaxga.analysis.candidates import Candidates
 from jaxga.base import random, ranking, rows
 from jaxga.base.pytree import Pytree
-from jaxga.ga import FINALISTS, GA, Info
+from jaxga.ga import FINALISTS
 from jaxga.objectives import Task
 from jaxga.population import Population
+from jaxga.running.goal import Goal, Standing
 from jaxga.scores import Scores
 from jaxga.spaces import Genomes, Space
 from jaxga.state import State
@@ -23,29 +26,50 @@ _LEADERS = 7  # of the last population, and of any archive: the finalists on a n
 class Search(Pytree):
     """What all runs of one algorithm share."""
 
-    ga: GA
+    ga: Algorithm
     task: Task
     initial: Genomes | None
+    goal: Goal | None = None
+
+    def evaluations_by(self, generation: Any) -> Any:
+        return self.ga.evaluations_by(generation, self.task)
+
+    def generation_within(self, evaluations: Any) -> int:
+        """Return the last generation that ends within so many evaluations."""
+        candidates = range(int(evaluations) // self.ga.offspring + 1)
+        return bisect.bisect(candidates, evaluations, key=self.evaluations_by) - 1
+
+    def standing(self, state: State) -> Standing | None:
+        return None if self.goal is None else self.goal.standing(state.evaluated()[1])
+
+    def stopped(self, state: State) -> Any:
+        standing = self.standing(state)
+        return False if standing is None else standing.stopped > 0
 
     def start(self, key: Array, run: Array) -> State:
         """Return one run with its first population evaluated."""
         return self.ga.evaluate(self.ga.start(random.fold_in(key, run), self.initial), self.task)
 
-    def advance(self, gaps: Array, count: Array, state: State) -> tuple[State, Info]:
-        """Run `gaps[i]` generations and record row i, for each i below `count`."""
+    def advance(
+        self, gaps: Array, count: Array, state: State
+    ) -> tuple[State, Info, Standing | None]:
+        """Run `gaps[i]` generations, short of the goal, and record row i, for i below `count`."""
         names = list(jax.eval_shape(Search.row, self, state))
 
-        def step(_: Array, state: State) -> State:
-            return self.ga.step(state, self.task)[0]
+        def goes_on(carry: tuple[Array, State]) -> Array:
+            return (carry[0] > 0) & ~self.stopped(carry[1]) if self.goal else carry[0] > 0
+
+        def step(carry: tuple[Array, State]) -> tuple[Array, State]:
+            return carry[0] - 1, self.ga.advance(carry[1], self.task)
 
         def record(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-            state = lax.fori_loop(0, gaps[index], step, carry[0])
+            _, state = lax.while_loop(goes_on, step, (gaps[index], carry[0]))
             row = self.row(state)
             values = jnp.stack([row[name] for name in names])
             return state, lax.dynamic_update_index_in_dim(carry[1], values, index, 0)
 
         state, table = lax.fori_loop(0, count, record, (state, jnp.zeros((len(gaps), len(names)))))
-        return state, dict(zip(names, table.T, strict=True))
+        return state, dict(zip(names, table.T, strict=True)), self.standing(state)
 
     def row(self, state: State) -> Info:
         row = {**self.ga.info(state), "diversity": self.ga.diversity(state)}
@@ -55,7 +79,7 @@ class Search(Pytree):
     def finish(self, state: State) -> dict[str, Any]:
         """Return the fields of a `Result` that come from the last state, as costs and genomes."""
         population, record = state.evaluated()
-        held = self.ga.variation.shortlist(state.memory, population)
+        held = self.ga.shortlist(state)
         best = self._best_finalist(state, held) if self.task.reevaluations else record.best
         return {
             "candidates": [

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxga.algorithm import Algorithm
 from jaxga.base.pytree import static
 from jaxga.ga import GA
 from jaxga.operators.operator import Operator, checked_indices
@@ -46,10 +47,12 @@ class NoRepair(Operator):
         return children, jnp.int32(0)
 
 
-def share_structure(gas: Mapping[Hashable, GA]) -> dict[Hashable, GA]:
+def share_structure(gas: Mapping[Hashable, Algorithm]) -> dict[Hashable, Algorithm]:
     """Return GAs that run the same searches, in as few structures as their states allow."""
     families = defaultdict(list)
     for name, ga in gas.items():
+        if not isinstance(ga, GA):
+            continue
         # Any other variation may carry a memory of its own shape.
         carried = None if type(ga.variation) is Breed else _structure(ga.variation)
         families[_structure(ga.space), ga.population_size, ga.offspring, carried].append(name)

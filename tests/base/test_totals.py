@@ -1,5 +1,6 @@
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 from jaxga.base.totals import Count, Mean
@@ -27,3 +28,8 @@ def test_a_mean_survives_extreme_values():
     assert Mean.zeros().include(3e38, 1.0).include(-3e38, 0.5).value == 0
     assert Mean.zeros().include(jnp.inf, 1.0).include(1.0, 0.5).value == jnp.inf
     assert Mean.zeros().include(-3e38, 1.0).include(3e38, 0.75).value == pytest.approx(1.5e38)
+
+
+def test_stacked_counts_add_up_exactly():
+    words = np.random.default_rng(0).integers([2**32, 99], size=(50, 2)).astype(np.uint32)
+    assert int(Count(jnp.asarray(words)).total()) == Count(words).exact().sum()

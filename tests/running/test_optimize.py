@@ -10,7 +10,7 @@ from jax.tree_util import Partial
 import jaxga
 from jaxga import Real, presets
 from jaxga.problems import rastrigin, sphere
-from jaxga.running import batch, driver, optimize, program
+from jaxga.running import batch, campaign, layout
 from tests.support import KEY, assert_same_result, compilations
 
 SPACE = Real(-5, 5, 3)
@@ -79,20 +79,19 @@ def test_maximize_is_the_mirror_image():
 @pytest.mark.parametrize("cores", [1, 3, 8])
 def test_threads_never_change_a_result(monkeypatch, cores):
     expected = run()
-    monkeypatch.setattr(batch, "core_count", lambda: cores)
+    monkeypatch.setattr(layout, "core_count", lambda: cores)
     assert_same_result(run(), expected)
 
 
 def test_chunks_never_change_a_result(monkeypatch):
     expected = run(generations=2100)
-    monkeypatch.setattr(driver, "_LONGEST_CHUNK", 37)
+    monkeypatch.setattr(batch.Batch, "longest_chunk", 37)
     assert_same_result(run(generations=2100), expected)
 
 
 def test_the_layout_for_accelerators_runs_the_same_search(monkeypatch):
     expected = run(TRADITIONAL)
-    assert batch.lay_out(4, "gpu") == program.Layout(4, vectorized=True)
-    monkeypatch.setattr(batch, "lay_out", lambda runs, _: program.Layout(runs, vectorized=True))
+    monkeypatch.setattr(layout, "accelerated", lambda: True)
     result = run(TRADITIONAL)
     np.testing.assert_array_equal(result.population, expected.population)
     np.testing.assert_allclose(result.history.mean, expected.history.mean, rtol=1e-5)
@@ -163,9 +162,9 @@ def test_inside_a_transformation_it_points_to_ga_run(transform):
 
 
 def test_the_bar_shows_only_on_long_work_and_can_be_turned_off(monkeypatch, capsys):
-    monkeypatch.setattr(optimize, "_SECONDS_BEFORE_BAR", 1e6)
+    monkeypatch.setattr(campaign, "_SECONDS_BEFORE_BAR", 1e6)
     run()
-    monkeypatch.setattr(optimize, "_SECONDS_BEFORE_BAR", 0)
+    monkeypatch.setattr(campaign, "_SECONDS_BEFORE_BAR", 0)
     run(progress=False)
     assert not capsys.readouterr().err
     run()

@@ -11,7 +11,7 @@ def test_rows_depend_on_the_last_generation_alone(stops):
     for stop in sorted(stops):
         due = recorder.due(stop)
         assert len(due) <= MOST_ROWS
-        recorder.extend(due, {"twice": 2 * due[None]})
+        recorder = recorder.extended(due, {"twice": 2 * due[None]})
     last, stride = max(stops), 1
     while last // stride >= 1024:
         stride *= 2

@@ -1,0 +1,70 @@
+"""The devices that work is spread over, on one host or several."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh, PartitionSpec
+
+from jaxga.base import rows
+
+AXIS = "parts"
+
+
+def in_use() -> list[Any]:
+    """Return every device of every process or, under `jax.default_device`, that one alone."""
+    chosen = jax.config.jax_default_device
+    if isinstance(chosen, str):
+        return jax.local_devices(backend=chosen)[:1]
+    return jax.devices() if chosen is None else [chosen]
+
+
+def local() -> Any:
+    """Return a device in use that belongs to this process."""
+    return next(d for d in in_use() if d.process_index == jax.process_index())
+
+
+def mesh_of(devices: Sequence[Any], parts: int | None = None) -> Mesh:
+    """Return a mesh whose `AXIS` divides `parts`. Devices left over repeat the others' work."""
+    width = math.gcd(len(devices), parts or len(devices))
+    return Mesh(np.reshape(devices, (width, -1)), (AXIS, "copies"))
+
+
+def free_mesh(parts: int | None = None) -> Mesh | None:
+    """Return a mesh to shard over, unless there is one device or a `shard_map` has taken them."""
+    if len(in_use()) == 1 or jax.sharding.get_abstract_mesh().manual_axes:
+        return None
+    return mesh_of(in_use(), parts)
+
+
+def shard(function: Callable[..., Any], mesh: Mesh, spec: Any) -> Callable[..., Any]:
+    """Return `function` as run by each device on its part of the arguments."""
+    return jax.shard_map(function, mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
+
+
+def share_rows(function: Callable[[Any], Any], batch: Any) -> Any:
+    """Return `function(batch)` on every device, each having computed some of the rows."""
+    mesh, count = free_mesh(), rows.count(batch)
+    if mesh is None:
+        return function(batch)
+    each = math.ceil(count / mesh.size)
+
+    def own_rows(batch: Any) -> Any:
+        own = lax.axis_index(AXIS) * each + jnp.arange(each, dtype=jnp.int32)
+        answers = function(rows.take(batch, jnp.minimum(own, count - 1)))
+        return rows.take(lax.all_gather(answers, AXIS, tiled=True), slice(count))
+
+    return shard(own_rows, mesh, PartitionSpec())(batch)
+
+
+def map_rows(function: Callable[..., Any], *batches: Any) -> Any:
+    """Map over the first axis: in turn on a CPU, where that stays in cache, or else at once."""
+
+    def in_turn(*batches: Any) -> Any:
+        return lax.map(lambda row: function(*row), batches)
+
+    return lax.platform_dependent(*batches, cpu=in_turn, default=jax.vmap(function))

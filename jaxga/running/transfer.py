@@ -1,0 +1,78 @@
+"""Moving arrays between the host and the devices, and between processes."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.experimental import multihost_utils
+from jax.sharding import Sharding
+
+from jaxga.base import devices
+from jaxga.base.pytree import Pytree, static
+
+
+class KeyData(Pytree):
+    """A JAX key as plain words, which NumPy can hold."""
+
+    words: Array
+    generator: Any = static()
+
+
+def is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def without_keys(tree: Any) -> Any:
+    def plain(leaf: Any) -> Any:
+        return (
+            KeyData(jax.random.key_data(leaf), jax.random.key_impl(leaf)) if is_key(leaf) else leaf
+        )
+
+    return jax.tree.map(plain, tree)
+
+
+def with_keys(tree: Any) -> Any:
+    def typed(node: Any) -> Any:
+        if isinstance(node, KeyData):
+            return jax.random.wrap_key_data(node.words, impl=node.generator)
+        return node
+
+    return jax.tree.map(typed, tree, is_leaf=lambda node: isinstance(node, KeyData))
+
+
+def put(tree: Any, sharding: Sharding) -> Any:
+    """Return the tree with its arrays on the devices. Every process must hold the same values."""
+
+    def placed(leaf: Any) -> Any:
+        if not isinstance(leaf, np.ndarray | jax.Array):
+            return leaf
+        if sharding.is_fully_addressable:
+            return jax.device_put(leaf, sharding)
+        return jax.make_array_from_callback(leaf.shape, sharding, fetch(leaf).__getitem__)
+
+    return jax.tree.map(placed, tree)
+
+
+def fetch(tree: Any) -> Any:
+    """Return the tree with its arrays whole, in NumPy, in every process."""
+
+    def whole(leaf: Any) -> Any:
+        if isinstance(leaf, jax.Array) and not leaf.is_fully_addressable:
+            return multihost_utils.process_allgather(leaf, tiled=True)
+        return np.asarray(leaf) if isinstance(leaf, jax.Array) else leaf
+
+    return jax.tree.map(whole, tree)
+
+
+def process_count() -> int:
+    """Return how many processes work on each search together."""
+    return len({device.process_index for device in devices.in_use()})
+
+
+def agreed(seconds: float) -> float:
+    """Return the first process's reading of a clock, so that all take the same decisions."""
+    if process_count() == 1:
+        return seconds
+    return float(multihost_utils.broadcast_one_to_all(np.float32(seconds)))
