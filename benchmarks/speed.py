@@ -1,6 +1,8 @@
-"""Time jaxga's public `minimize`, with its history, beside evosax on whatever device JAX has."""
+"""Time jaxga's public `minimize`, with its history, beside its peers on whatever device JAX has."""
 
 import argparse
+import dataclasses
+import importlib
 import importlib.util
 from functools import partial
 
@@ -9,10 +11,12 @@ import pandas as pd
 
 import jaxga
 from benchmarks.timing import Contender, machine, race
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks.workloads import FOR_ACCELERATORS, WORKLOADS, Workload
 
 PEER = "evosax SimpleGA"
 THREADED_PEER = "evosax SimpleGA, threaded"
+HOST_PEERS = ("pygmo", "DEAP", "pymoo", "PyGAD")
+_HOST_GENES = 500_000  # about as many as a library that loops on the host is given to make
 
 
 def contenders(workload: Workload) -> dict[str, Contender]:
@@ -21,14 +25,18 @@ def contenders(workload: Workload) -> dict[str, Contender]:
         from benchmarks.peers import evosax_peer
 
         entries[PEER] = evosax_peer.contender(workload, threaded=False)
-        if jax.default_backend() == "cpu":
+        if jax.default_backend() == "cpu" and workload.runs > 1:
             entries[THREADED_PEER] = evosax_peer.contender(workload, threaded=True)
     else:
         print("evosax is not installed: skipped")
-    size = {"runs": workload.runs, "generations": workload.generations}
     for name, ga in workload.algorithms().items():
         entries[f"jaxga {name}"] = partial(
-            jaxga.minimize, workload.objective, ga, progress=False, **size
+            jaxga.minimize,
+            workload.objective,
+            ga,
+            runs=workload.runs,
+            progress=False,
+            **workload.budget,
         )
     return entries
 
@@ -45,15 +53,38 @@ def measure(workload: Workload, repeats: int) -> pd.DataFrame:
     return table
 
 
+def host_peers(workload: Workload) -> pd.Series:
+    """Return the nanoseconds for a gene of libraries that make one run at a time, on one core."""
+    each = workload.population * workload.genes
+    short = dataclasses.replace(workload, runs=1, generations=max(_HOST_GENES // each, 2))
+    entries = {}
+    for name in HOST_PEERS:
+        if importlib.util.find_spec(name.lower()):
+            module = importlib.import_module(f"benchmarks.peers.{name.lower()}_peer")
+            entries[name] = module.contender(short)
+        else:
+            print(f"{name} is not installed: skipped")
+    genes = each * (short.generations + 1)  # in a short run, the first population counts too
+    return pd.Series({n: 1e9 * t.warm / genes for n, t in race(entries, 3, cold=False).items()})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    on_cpu = jax.default_backend() == "cpu"
+    usual = [name for name in WORKLOADS if not (on_cpu and name in FOR_ACCELERATORS)]
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=usual)
+    parser.add_argument("--evosax-only", action="store_true", help="leave out the slower peers")
     parser.add_argument("--repeats", type=int, default=21, help="warm calls to take the median of")
     flags = parser.parse_args()
     print(machine())
     for name in flags.workloads:
-        print(f"\n{name}: {WORKLOADS[name]}")
-        print(measure(WORKLOADS[name], flags.repeats).to_string(float_format="{:.2f}".format))
+        workload = WORKLOADS[name]
+        print(f"\n{name}: {workload}")
+        table = measure(workload, flags.repeats)
+        if not (flags.evosax_only or workload.other_presets):
+            for peer, nanoseconds in host_peers(workload).items():
+                table[f"x {peer}"] = (nanoseconds / table["ns/gene"]).round().astype(int)
+        print(table.to_string(float_format="{:.2f}".format), flush=True)
 
 
 if __name__ == "__main__":

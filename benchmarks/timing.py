@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import jax
 
 Contender = Callable[[], object]
+_PATIENCE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,22 @@ class Timing:
     compiling: float
 
 
-def race(contenders: Mapping[str, Contender], repeats: int) -> dict[str, Timing]:
-    """Time each contender cold, then warm in turns, so that a drift in load hits all alike."""
+def race(contenders: Mapping[str, Contender], repeats: int, cold: bool = True) -> dict[str, Timing]:
+    """Time each contender cold, then warm in turns, so that a drift in load hits all alike.
+
+    A race that has lasted half a minute ends early, after three turns at least.
+    """
     first = {}
     for name, contender in contenders.items():
-        jax.clear_caches()
-        seconds(lambda: jax.jit(abs)(0.0))  # nobody pays for starting the back end
+        if cold:
+            jax.clear_caches()
+            seconds(lambda: jax.jit(abs)(0.0))  # nobody pays for starting the back end
         first[name] = seconds(contender)
-    for contender in contenders.values():
+    for contender in contenders.values() if cold else ():
         contender()  # refills what clear_caches emptied
-    rounds = [{name: seconds(run) for name, run in contenders.items()} for _ in range(repeats)]
+    rounds, deadline = list[dict[str, float]](), time.perf_counter() + _PATIENCE_SECONDS
+    while len(rounds) < repeats and (len(rounds) < 3 or time.perf_counter() < deadline):
+        rounds.append({name: seconds(run) for name, run in contenders.items()})
     warm = {name: statistics.median(times[name] for times in rounds) for name in contenders}
     return {name: Timing(warm[name], first[name] - warm[name]) for name in contenders}
 

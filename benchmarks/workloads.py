@@ -1,25 +1,32 @@
 """The workloads of the speed benchmark. The objectives are trivial, so the engine is timed."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 import jaxga
 from jaxga import crossover, mutation, presets, selection
 
 BOUND = 5.12
+_OTHER_PRESETS = ("niching", "memetic", "holland", "crowding", "uniqueness")
+_CONTROLS = ("random_search", "hill_climbing")
 
 
 @dataclass(frozen=True)
 class Workload:
+    """The sphere. `algorithms` are the generational GAs or, with `other_presets`, all the rest."""
+
     runs: int
     population: int
     genes: int
     generations: int
+    other_presets: bool = False
 
-    kind: ClassVar = "reals"
+    binary: ClassVar = False
+    bounds: ClassVar[tuple[Any, Any]] = (-BOUND, BOUND)
 
     @staticmethod
     def objective(solution: Array) -> Array:
@@ -28,37 +35,66 @@ class Workload:
     def peer_objective(self, reals: Array) -> Array:
         return self.objective(reals)
 
+    @staticmethod
+    def numpy_objective(solutions: Any) -> Any:
+        return np.square(solutions).sum(axis=-1)
+
     def __str__(self) -> str:
         return (
-            f"{self.runs} runs x {self.population:,} members x {self.genes:,} {self.kind}, "
-            f"{self.generations} generations"
+            f"{self.runs:,} runs x {self.population:,} members x {self.genes:,} "
+            f"{'bits' if self.binary else 'reals'}, {self.generations} generations"
         )
 
     @property
     def gene_generations(self) -> int:
         return self.runs * self.population * self.genes * self.generations
 
-    def algorithms(self) -> dict[str, jaxga.GA]:
-        space, size = jaxga.Real(-BOUND, BOUND, self.genes), self.population
-        like_evosax = jaxga.Breed(
-            selection.Truncation(0.5),
-            crossover.Uniform(rate=1),
-            mutation.Gaussian(sigma=1 / (2 * BOUND), rate=1),
+    @property
+    def space(self) -> jaxga.Space:
+        return jaxga.Real(-BOUND, BOUND, self.genes)
+
+    def traditional(self) -> jaxga.GA:
+        return presets.traditional(
+            self.space,
+            population_size=self.population,
+            tournament_size=3,
+            mutation_rate=1 / self.genes,
         )
-        return {
-            "traditional": presets.traditional(
-                space, population_size=size, tournament_size=3, mutation_rate=1 / self.genes
-            ),
-            "adaptive": presets.adaptive(space, population_size=size),
-            "default": presets.default(space, population_size=size),
-            "with evosax's operators": jaxga.GA(space, size, size, like_evosax),
-        }
+
+    def algorithms(self) -> dict[str, Any]:
+        def preset(name: str) -> jaxga.GA:
+            return getattr(presets, name)(self.space, population_size=self.population)
+
+        if self.other_presets:
+            names = [n for n in _OTHER_PRESETS + _CONTROLS if not (self.binary and n == "memetic")]
+            quarter = self.traditional().replace(
+                population_size=self.population // 4, offspring=None
+            )
+            return {name: preset(name) for name in names} | {"4 islands": jaxga.Islands(quarter, 4)}
+        gas = {"traditional": self.traditional()} | {n: preset(n) for n in ("adaptive", "default")}
+        if not self.binary:
+            like_evosax = jaxga.Breed(
+                selection.Truncation(0.5),
+                crossover.Uniform(rate=1),
+                mutation.Gaussian(sigma=1 / (2 * BOUND), rate=1),
+            )
+            size = self.population
+            gas["with evosax's operators"] = jaxga.GA(self.space, size, size, like_evosax)
+        return gas
+
+    @property
+    def budget(self) -> dict[str, Any]:
+        """The stop that gives a GA this workload's generations, or as many children."""
+        if self.other_presets:
+            return {"evaluations": self.population * (self.generations + 1)}
+        return {"generations": self.generations}
 
 
 class BitsWorkload(Workload):
     """OneMax. evosax has no bits, so it searches reals and reads their signs."""
 
-    kind = "bits"
+    binary = True
+    bounds = (0, 1)
 
     @staticmethod
     def objective(solution: Array) -> Array:
@@ -67,17 +103,27 @@ class BitsWorkload(Workload):
     def peer_objective(self, reals: Array) -> Array:
         return self.objective(reals > 0).astype(float)
 
-    def algorithms(self) -> dict[str, jaxga.GA]:
-        space, size = jaxga.Bits(self.genes), self.population
+    @staticmethod
+    def numpy_objective(solutions: Any) -> Any:
+        return -np.sum(solutions, axis=-1, dtype=float)
+
+    @property
+    def space(self) -> jaxga.Space:
+        return jaxga.Bits(self.genes)
+
+    def traditional(self) -> jaxga.GA:
         breed = jaxga.Breed(selection.Tournament(3), crossover.Uniform(), mutation.Flip())
-        return {
-            "traditional": jaxga.GA(space, size, variation=breed),
-            "adaptive": presets.adaptive(space, population_size=size),
-            "default": presets.default(space, population_size=size),
-        }
+        return jaxga.GA(self.space, self.population, variation=breed)
 
 
 WORKLOADS = {
     "paper": Workload(runs=16, population=100, genes=20, generations=500),
+    "wide": Workload(runs=1, population=10_000, genes=100, generations=30),
+    "long": Workload(runs=4, population=256, genes=10_000, generations=5),
     "bits": BitsWorkload(runs=16, population=256, genes=1024, generations=20),
+    "odd": Workload(runs=13, population=77, genes=33, generations=500),
+    "paper-presets": Workload(16, 100, 20, 500, other_presets=True),
+    "bits-presets": BitsWorkload(16, 256, 1024, 20, other_presets=True),
+    "full": Workload(runs=1024, population=1024, genes=100, generations=20),
 }
+FOR_ACCELERATORS = {"full"}
