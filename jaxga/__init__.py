@@ -1,12 +1,17 @@
 """Genetic algorithms in pure-functional JAX that keep populations diverse."""
 
-from jaxga import diversity, presets, problems
+from jaxga import presets, problems
 from jaxga.analysis.history import History
 from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
 from jaxga.base.pytree import static
-from jaxga.ga import GA
-from jaxga.islands import Islands
+from jaxga.engine.algorithm import Algorithm
+from jaxga.engine.ga import GA
+from jaxga.engine.islands import Islands
+from jaxga.engine.state import State
+from jaxga.members import diversity
+from jaxga.members.population import Children, Population
+from jaxga.members.scores import Scores
 from jaxga.objectives import Chunked, Constrained, External, Moving, Noisy, Sharded
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
@@ -16,17 +21,15 @@ from jaxga.operators.refine import Refine
 from jaxga.operators.restart import Restart
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed, Variation
-from jaxga.population import Children, Population
-from jaxga.running.archive import CheckpointError
 from jaxga.running.ask_tell import AskTell
+from jaxga.running.checkpoints.archive import CheckpointError
 from jaxga.running.optimize import compare, maximize, minimize
-from jaxga.scores import Scores
 from jaxga.spaces import BinaryCoded, Bits, Choice, Integer, Permutation, Real, Space
-from jaxga.state import State
 
 __all__ = [
     "GA",
     "Adaptive",
+    "Algorithm",
     "AskTell",
     "BinaryCoded",
     "Bits",

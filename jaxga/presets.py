@@ -7,9 +7,10 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.algorithm import Algorithm
 from jaxga.base import checks, rows
-from jaxga.ga import GA
+from jaxga.engine.algorithm import Algorithm
+from jaxga.engine.ga import GA
+from jaxga.members.scores import Scores
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
 from jaxga.operators.clearing import Clearing
@@ -18,7 +19,6 @@ from jaxga.operators.refine import Refine
 from jaxga.operators.restart import Restart
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed
-from jaxga.scores import Scores
 from jaxga.spaces import BinaryCoded, BitString, Genomes, Permutation, Real, Space, as_space
 
 

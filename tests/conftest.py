@@ -5,7 +5,7 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
-from jaxga.running import layout
+from jaxga.running.compiled import layout
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

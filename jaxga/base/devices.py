@@ -28,6 +28,10 @@ def local() -> Any:
     return next(d for d in in_use() if d.process_index == jax.process_index())
 
 
+def accelerated() -> bool:
+    return local().platform != "cpu"
+
+
 def mesh_of(devices: Sequence[Any], parts: int | None = None) -> Mesh:
     """Return a mesh whose `AXIS` divides `parts`. Devices left over repeat the others' work."""
     width = math.gcd(len(devices), parts or len(devices))

@@ -9,6 +9,7 @@ from jax.tree_util import Partial
 
 from jaxga.base import devices, random, rows
 from jaxga.base.pytree import Pytree, static
+from jaxga.members.scores import Scores
 from jaxga.objectives.kinds import (
     Chunked,
     Constrained,
@@ -20,7 +21,6 @@ from jaxga.objectives.kinds import (
     checked_function,
 )
 from jaxga.objectives.values import one_value, violation
-from jaxga.scores import Scores
 
 _NOT_TRACEABLE = (
     jax.errors.ConcretizationTypeError,

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxga.scores import Scores
+from jaxga.members.scores import Scores
 
 
 def one_value(value: Any, xp: ModuleType) -> Any:

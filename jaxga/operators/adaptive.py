@@ -5,17 +5,17 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga import diversity
 from jaxga.base import checks, random, rows
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import Pytree, static
-from jaxga.diversity import Form
+from jaxga.members import diversity
+from jaxga.members.diversity import Form
+from jaxga.members.population import Children, Population
 from jaxga.operators.crossover import Uniform
 from jaxga.operators.mutation import Reset
 from jaxga.operators.operator import RatedOperator, in_role, produce
 from jaxga.operators.selection import tournament_winners
 from jaxga.operators.variation import Variation
-from jaxga.population import Children, Population
 from jaxga.spaces import Space
 
 # The raw PD and WPD that count as 100%.

@@ -10,11 +10,11 @@ from jaxga.base import random, ranking, rows
 from jaxga.base.arithmetic import count_true
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import Pytree
+from jaxga.members.population import Children, Population
 from jaxga.operators.crossover import Uniform
 from jaxga.operators.mutation import Reset
 from jaxga.operators.selection import Tournament
 from jaxga.operators.variation import Breed, Variation
-from jaxga.population import Children, Population
 from jaxga.spaces import Real, Space, coordinates
 
 _FIRST_STEP = 0.3  # of the distance to the nearest other member

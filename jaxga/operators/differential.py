@@ -10,8 +10,8 @@ from jaxga.base import random, ranking
 from jaxga.base.arithmetic import product, sum_over_rows, sums
 from jaxga.base.fusion import materialize, when
 from jaxga.base.pytree import Pytree, static
+from jaxga.members.population import Children, Population
 from jaxga.operators.variation import Variation
-from jaxga.population import Children, Population
 from jaxga.spaces import Real, Space, coordinates
 
 _MOST_ROTATED_GENES = 64  # a basis takes genes**2 numbers to learn, and genes**3 steps to find

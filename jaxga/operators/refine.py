@@ -8,9 +8,9 @@ from jax import Array, lax
 
 from jaxga.base import checks, rows
 from jaxga.base.pytree import static
+from jaxga.members.population import Children, Population
+from jaxga.members.scores import Scores
 from jaxga.operators.variation import Evaluate, Wrapper
-from jaxga.population import Children, Population
-from jaxga.scores import Scores
 from jaxga.spaces import Real, Space, coordinates
 
 

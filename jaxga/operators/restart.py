@@ -9,9 +9,9 @@ from jax import Array
 from jaxga.base import random, ranking
 from jaxga.base.fusion import when
 from jaxga.base.pytree import Pytree, static
+from jaxga.members.population import Children, Population
+from jaxga.members.scores import Scores
 from jaxga.operators.variation import Wrapper
-from jaxga.population import Children, Population
-from jaxga.scores import Scores
 from jaxga.spaces import Space
 
 _RESOLUTION = 4  # values within so many rounding steps count as equal

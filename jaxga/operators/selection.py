@@ -13,8 +13,8 @@ from jaxga.base import checks, random, ranking
 from jaxga.base.arithmetic import running_sum
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import static
+from jaxga.members.scores import Scores
 from jaxga.operators.operator import Operator
-from jaxga.scores import Scores
 
 # Past this size, ranking the population once is cheaper than drawing every contestant.
 _LARGEST_PLAYED_TOURNAMENT = 8

@@ -8,8 +8,8 @@ from jax import Array, lax
 from jaxga.base import checks, random, ranking, rows
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import static
+from jaxga.members.population import Population
 from jaxga.operators.operator import Operator
-from jaxga.population import Population
 from jaxga.spaces import Space
 
 _BLOCK = 32  # children compared with all members at once, which bounds the memory

@@ -8,12 +8,12 @@ from jax import Array
 
 from jaxga.base import random, rows
 from jaxga.base.fusion import materialize
+from jaxga.members.population import Children, Population
+from jaxga.members.scores import Scores
 from jaxga.operators.crossover import Uniform
 from jaxga.operators.mutation import Reset
 from jaxga.operators.operator import Operator, checked_indices, in_role, made_valid, produce
 from jaxga.operators.selection import Tournament
-from jaxga.population import Children, Population
-from jaxga.scores import Scores
 from jaxga.spaces import Genomes, Space
 
 # Scores genomes. On a noisy objective, each first argument gives other noise.

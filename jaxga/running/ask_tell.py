@@ -12,11 +12,11 @@ from jaxga.analysis.result import Result
 from jaxga.base import checks, random, rows
 from jaxga.objectives import Constrained
 from jaxga.presets import as_ga
-from jaxga.running.archive import CheckpointError
-from jaxga.running.checkpoint import Checkpoint
+from jaxga.running.checkpoints.archive import CheckpointError
+from jaxga.running.checkpoints.checkpoint import Checkpoint
+from jaxga.running.compiled.fingerprint import require_host
 from jaxga.running.driver import Progress, conclude
-from jaxga.running.fingerprint import require_host
-from jaxga.running.host import HostRuns, host_search, one_by_one
+from jaxga.running.host.loop import HostRuns, host_search, one_by_one
 from jaxga.running.recorder import Recorder
 
 

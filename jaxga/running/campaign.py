@@ -4,12 +4,12 @@ import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from jaxga.analysis.result import Result
 from jaxga.running import transfer
 from jaxga.running.budget import Budget
-from jaxga.running.checkpoint import Checkpoint
+from jaxga.running.checkpoints.checkpoint import Checkpoint
 from jaxga.running.driver import Progress, conclude, drive
 from jaxga.running.runs import DrivenRuns
 

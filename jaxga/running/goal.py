@@ -9,7 +9,7 @@ from jax import Array
 from jaxga.base import checks
 from jaxga.base.pytree import Pytree
 from jaxga.base.totals import Count
-from jaxga.state import LONGEST_STALL, Record
+from jaxga.engine.state import LONGEST_STALL, Record
 
 REASONS = ("", "target", "patience")
 

@@ -1,5 +1,6 @@
 """Whether a search fits in memory."""
 
+import math
 from typing import Any
 
 import jax
@@ -7,9 +8,8 @@ import numpy as np
 import psutil
 from tqdm import tqdm
 
-from jaxga.algorithm import Algorithm
 from jaxga.base import devices, random
-from jaxga.islands import Islands
+from jaxga.engine.algorithm import Algorithm
 from jaxga.spaces import Space
 
 COPIES_ON_THE_HOST = 3  # the states before a chunk and after it, or the last ones and the result
@@ -26,9 +26,7 @@ def on_device() -> int:
 
 def least_for_one_run(ga: Algorithm) -> int:
     """Return the bytes of two populations and the children on a device, with nothing compiled."""
-    parts = 1
-    if isinstance(ga, Islands):
-        parts = devices.mesh_of(devices.in_use(), ga.count).shape[devices.AXIS]
+    parts = math.gcd(len(devices.in_use()), ga.islands)
     return (2 * ga.population_size + ga.offspring) * _member_bytes(ga.space) // parts
 
 

@@ -8,25 +8,25 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from jaxga import objectives
-from jaxga.algorithm import Algorithm
 from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
-from jaxga.base import checks, random
+from jaxga.base import checks, devices, random
+from jaxga.engine.algorithm import Algorithm
 from jaxga.objectives import Constrained, Objective
 from jaxga.presets import as_ga
-from jaxga.running.batch import Batch
 from jaxga.running.budget import Budget
 from jaxga.running.campaign import run_all
-from jaxga.running.checkpoint import Checkpoint
-from jaxga.running.evaluator import Evaluator
-from jaxga.running.external import ExternalRuns
-from jaxga.running.fingerprint import require_host
+from jaxga.running.checkpoints.checkpoint import Checkpoint
+from jaxga.running.compiled.batch import Batch
+from jaxga.running.compiled.fingerprint import require_host
+from jaxga.running.compiled.layout import core_count
+from jaxga.running.compiled.sharing import share_structure
 from jaxga.running.goal import Goal
-from jaxga.running.host import host_search
-from jaxga.running.layout import accelerated, core_count
+from jaxga.running.host.evaluator import Evaluator
+from jaxga.running.host.external import ExternalRuns
+from jaxga.running.host.loop import host_search
 from jaxga.running.runs import DrivenRuns
 from jaxga.running.search import Search
-from jaxga.running.sharing import share_structure
 
 
 class Options(TypedDict, total=False):
@@ -139,7 +139,7 @@ def compare(
             return batch, Budget.of(batch.search, evaluations, generations, seconds, patience)
 
         # On an accelerator, each branch of a shared program would wait for the host.
-        shared = gas if accelerated() else share_structure(gas)
+        shared = gas if devices.accelerated() else share_structure(gas)
         work, file = {name: planned(ga) for name, ga in shared.items()}, None
         if checkpoint is not None:
             file = Checkpoint(checkpoint, {name: (work[name][0], ga) for name, ga in gas.items()})

@@ -8,17 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxga.algorithm import Algorithm, Info
 from jaxga.analysis.candidates import Candidates
 from jaxga.base import random, ranking, rows
 from jaxga.base.pytree import Pytree
-from jaxga.ga import FINALISTS
+from jaxga.engine.algorithm import Algorithm, Info
+from jaxga.engine.ga import FINALISTS
+from jaxga.engine.state import State
+from jaxga.members.population import Population
+from jaxga.members.scores import Scores
 from jaxga.objectives import Task
-from jaxga.population import Population
 from jaxga.running.goal import Goal, Standing
-from jaxga.scores import Scores
 from jaxga.spaces import Genomes, Space
-from jaxga.state import State
 
 _LEADERS = 7  # of the last population, and of any archive: the finalists on a noisy objective
 

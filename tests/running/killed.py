@@ -6,7 +6,8 @@ from pathlib import Path
 import jax
 
 import jaxga
-from jaxga.running import archive, batch, checkpoint
+from jaxga.running.checkpoints import archive, checkpoint
+from jaxga.running.compiled import batch
 
 ROOT = Path(__file__).parents[2]
 

@@ -47,8 +47,10 @@ if __name__ == "__main__":
             process_id=index,
             cluster_detection_method="deactivate",
         )
-    meshes, lay_out = [], jaxga.running.batch.lay_out
-    jaxga.running.batch.lay_out = lambda *given: meshes.append(lay_out(*given)) or meshes[-1]
+    meshes, lay_out = [], jaxga.running.compiled.batch.lay_out
+    jaxga.running.compiled.batch.lay_out = lambda *given: (
+        meshes.append(lay_out(*given)) or meshes[-1]
+    )
     np.savez(folder / f"found by {index}", **outcomes(folder))
     assert {(layout.split, layout.mesh.size) for layout in meshes} == {
         (split, 4) for split in ("runs", "islands", "evaluations")

@@ -18,7 +18,7 @@ import pytest
 import jaxga
 from jaxga import AskTell, CheckpointError, Choice, External, Real, presets
 from jaxga.problems import rastrigin, sphere
-from jaxga.running import layout
+from jaxga.running.compiled import layout
 from tests.running import killed, version_1
 from tests.support import assert_same_result
 

@@ -4,7 +4,9 @@ import pytest
 
 import jaxga
 from jaxga import Chunked, Real, presets
-from jaxga.running import batch, layout, memory
+from jaxga.base import devices
+from jaxga.running import memory
+from jaxga.running.compiled import batch
 from tests.support import assert_same_result
 
 GA = presets.traditional(jaxga.Bits(40), population_size=10)
@@ -20,7 +22,7 @@ def test_a_study_too_large_for_the_device_runs_in_waves(monkeypatch, tmp_path):
 
     planned, prepare = [], batch.Batch.prepare
     monkeypatch.setattr(batch.Batch, "prepare", lambda self: planned.append(self) or prepare(self))
-    monkeypatch.setattr(layout, "accelerated", lambda: True)
+    monkeypatch.setattr(devices, "accelerated", lambda: True)
     expected, whole = search(30), planned[0]._program
     monkeypatch.setattr(memory, "on_device", lambda: (whole.scratch + whole.held) // 2)
     search(5, checkpoint=tmp_path / "run")

@@ -9,8 +9,10 @@ from jax.tree_util import Partial
 
 import jaxga
 from jaxga import Real, presets
+from jaxga.base import devices
 from jaxga.problems import rastrigin, sphere
-from jaxga.running import batch, campaign, layout
+from jaxga.running import campaign
+from jaxga.running.compiled import batch, layout
 from tests.support import KEY, assert_same_result, compilations
 
 SPACE = Real(-5, 5, 3)
@@ -91,7 +93,7 @@ def test_chunks_never_change_a_result(monkeypatch):
 
 def test_the_layout_for_accelerators_runs_the_same_search(monkeypatch):
     expected = run(TRADITIONAL)
-    monkeypatch.setattr(layout, "accelerated", lambda: True)
+    monkeypatch.setattr(devices, "accelerated", lambda: True)
     result = run(TRADITIONAL)
     np.testing.assert_array_equal(result.population, expected.population)
     np.testing.assert_allclose(result.history.mean, expected.history.mean, rtol=1e-5)

@@ -3,9 +3,10 @@ import pytest
 
 import jaxga
 from jaxga import Bits, External, Real, presets
+from jaxga.base import devices
 from jaxga.problems import sphere
-from jaxga.running import batch, layout
-from tests.support import assert_same_result
+from jaxga.running.compiled import batch
+from tests.support import assert_same_result, compilations
 
 GA = presets.traditional(Real(-5, 5, 3), population_size=10)
 
@@ -59,7 +60,7 @@ def test_neither_chunks_nor_the_accelerators_layout_change_where_runs_stop(monke
     assert expected.generations.max() > 2048
     monkeypatch.setattr(batch.Batch, "longest_chunk", 333)
     assert_same_result(run(generations=None, patience=1500), expected)
-    monkeypatch.setattr(layout, "accelerated", lambda: True)
+    monkeypatch.setattr(devices, "accelerated", lambda: True)
     assert run(generations=None, patience=1500).generations.tolist() == list(expected.generations)
 
 
@@ -82,6 +83,14 @@ def test_a_run_stopped_by_seconds_is_a_prefix_of_a_longer_one():
     assert set(timed.stop_reason) == {"seconds"}
     counted = run(generations=timed.generations[0])
     assert_same_result(timed, type(timed)(**vars(counted) | {"stop_reason": timed.stop_reason}))
+
+
+def test_compiling_is_done_before_the_clock_of_an_external_search_starts():
+    compiled_by = []
+    with compilations() as compiled:
+        objective = External(lambda x: compiled_by.append(len(compiled)) or 0)
+        jaxga.minimize(objective, GA.replace(offspring=3), generations=2)
+    assert min(compiled_by) == max(compiled_by) > 0
 
 
 def interrupt_at_chunk(monkeypatch, number):

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxga.running.archive import Arrays
+from jaxga.running.checkpoints.archive import Arrays
 from jaxga.running.driver import Progress
 from jaxga.running.recorder import Recorder
 from jaxga.running.runs import DrivenRuns, Runs
@@ -41,7 +41,8 @@ def taken(arrays: Arrays, index: int, runs: Runs, generation: int) -> dict[str, 
     }
     if isinstance(runs, DrivenRuns):
         count = min(len(arrays[f"{index}/witnesses/outcomes"]), _MOST_WITNESSES)
-        genomes = getattr(state, "islands", state).population.genomes
+        with jax.enable_x64(runs.precision == "float64"):
+            genomes = jax.eval_shape(lambda state: state.evaluated()[0].genomes, state)
         wanted["witnesses"] = {
             "genomes": _reshaped(genomes, lambda shape: (count, shape[-1])),
             "outcomes": _reshaped(row["best"], lambda _: (count, 2)),

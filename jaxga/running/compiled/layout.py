@@ -8,7 +8,6 @@ from typing import Any
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxga.base import devices
-from jaxga.islands import Islands
 from jaxga.running import memory, transfer
 from jaxga.running.search import Search
 
@@ -72,22 +71,18 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
-def accelerated() -> bool:
-    return devices.local().platform != "cpu"
-
-
 def lay_out(search: Search, runs: int) -> Layout:
     """Return the layout that uses all the hardware, and may yet prove too large for it."""
     available, split, parts = devices.in_use(), "runs", None
-    if len(available) > 1 and isinstance(search.ga, Islands):
-        split, parts = "islands", search.ga.count
+    if len(available) > 1 and search.ga.islands > 1:
+        split, parts = "islands", search.ga.islands
     elif len(available) > 1 and search.task.sharded:
         split = "evaluations"
     elif transfer.process_count() == 1:
         available = available[:runs]
     mesh = devices.mesh_of(available, parts)
     depth = math.ceil(runs / mesh.size) if split == "runs" else runs
-    if accelerated():
+    if devices.accelerated():
         room = memory.on_device() // memory.least_for_one_run(search.ga)
         return Layout(mesh, split, in_even_waves(depth, room), vectorized=True)
     if mesh.size > 1:

@@ -12,8 +12,8 @@ from jax.stages import Compiled
 from jax.tree_util import Partial
 
 from jaxga.base import devices, random
-from jaxga.running.fingerprint import fingerprint
-from jaxga.running.layout import Layout
+from jaxga.running.compiled.fingerprint import fingerprint
+from jaxga.running.compiled.layout import Layout
 from jaxga.running.recorder import MOST_ROWS
 from jaxga.running.search import Search
 from jaxga.running.transfer import with_keys, without_keys

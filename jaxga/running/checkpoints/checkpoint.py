@@ -11,12 +11,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxga.algorithm import Algorithm
-from jaxga.running import archive, stored, transfer
-from jaxga.running.archive import CheckpointError
+from jaxga.engine.algorithm import Algorithm
+from jaxga.running import transfer
 from jaxga.running.budget import Budget
+from jaxga.running.checkpoints import archive, stored
+from jaxga.running.checkpoints.archive import CheckpointError
+from jaxga.running.checkpoints.identity import as_text, difference, identify, recognizes
 from jaxga.running.driver import Progress
-from jaxga.running.identity import as_text, difference, identify, recognizes
 from jaxga.running.recorder import Recorder
 from jaxga.running.runs import DrivenRuns, Runs
 

@@ -9,7 +9,7 @@ from jaxga.base import ranking, rows
 from jaxga.base.arithmetic import running_minimum, sums
 from jaxga.base.pytree import Pytree
 from jaxga.base.totals import Count, Mean
-from jaxga.population import Children, Population
+from jaxga.members.population import Children, Population
 
 LONGEST_STALL = 2**30
 

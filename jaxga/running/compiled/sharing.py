@@ -13,9 +13,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxga.algorithm import Algorithm
 from jaxga.base.pytree import static
-from jaxga.ga import GA
+from jaxga.engine.algorithm import Algorithm
+from jaxga.engine.ga import GA
 from jaxga.operators.operator import Operator, checked_indices
 from jaxga.operators.variation import Breed, Variation
 from jaxga.spaces import Genomes, Space

@@ -11,13 +11,12 @@ import numpy as np
 from jax import Array, lax
 from jax.tree_util import Partial
 
-from jaxga.algorithm import Algorithm
 from jaxga.base import devices, random
 from jaxga.base.fusion import when
+from jaxga.engine.algorithm import Algorithm
 from jaxga.objectives import Task
 from jaxga.running import transfer
 from jaxga.running.goal import Goal, Standing
-from jaxga.running.layout import accelerated
 from jaxga.running.runs import Runs
 from jaxga.running.search import Search, decoded, solutions_of
 from jaxga.spaces import Genomes
@@ -99,7 +98,7 @@ class HostRuns(Runs):
 
     def _call(self, piece: Callable[..., Any], *each: Any, shared: tuple[Any, ...] = ()) -> Any:
         with in_float64():
-            return _over_runs(piece, accelerated(), (self.search, *shared), each)
+            return _over_runs(piece, devices.accelerated(), (self.search, *shared), each)
 
 
 def _on_host(told: Told) -> Told:

@@ -13,7 +13,7 @@ import numpy as np
 from jaxga import objectives
 from jaxga.base import rows
 from jaxga.objectives import Constrained, External, Objective
-from jaxga.running.host import one_by_one
+from jaxga.running.host.loop import one_by_one
 from jaxga.spaces import Space
 
 Function = Callable[[Any], Any]

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import jax
 from jax import Array, lax
 
-from jaxga import diversity, objectives
+from jaxga import objectives
 from jaxga.base import checks, random, rows
 from jaxga.base.pytree import Pytree
+from jaxga.members import diversity
+from jaxga.members.population import Population
+from jaxga.members.scores import Scores
 from jaxga.objectives import Objective, Task
-from jaxga.population import Population
-from jaxga.scores import Scores
 from jaxga.spaces import Genomes
 
 Info = dict[str, Array]
@@ -29,6 +30,11 @@ class Algorithm(Pytree, ABC):
         def population_size(self) -> int: ...
         @property
         def offspring(self) -> int: ...
+
+    @property
+    def islands(self) -> int:
+        """How many populations evolve apart, and so can be on different devices."""
+        return 1
 
     def init(self, key: Any, objective: Objective | Task | None = None, initial: Any = None) -> Any:
         """Start a run from a seed or a JAX key, and return its state.

@@ -11,9 +11,9 @@ from jax import Array
 
 from jaxga.base import rows
 from jaxga.running import transfer
-from jaxga.running.evaluator import Evaluator, Outcome
 from jaxga.running.goal import Standing
-from jaxga.running.host import HostRuns, Told, in_float64
+from jaxga.running.host.evaluator import Evaluator, Outcome
+from jaxga.running.host.loop import HostRuns, Told, in_float64
 from jaxga.running.recorder import Columns
 from jaxga.running.runs import DrivenRuns
 from jaxga.running.search import Search, solutions_of
@@ -29,6 +29,12 @@ class ExternalRuns(HostRuns, DrivenRuns):
     def __init__(self, search: Search, key: Array, count: int, evaluator: Evaluator) -> None:
         super().__init__(search, key, count, evaluator.constraints)
         self._evaluator = evaluator
+
+    def prepare(self) -> None:
+        told = None
+        for size in (self.search.ga.population_size, self.search.ga.offspring):
+            zeros = np.zeros((self.count, size))
+            told = self.tell(told, self.ask(told)[1], zeros, zeros if self.constraints else None)
 
     def start(self) -> Told:
         return self._generation(None)

@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial, PyTreeDef
 
-from jaxga.algorithm import Algorithm
 from jaxga.base import rows
 from jaxga.base.functions import ByIdentity
 from jaxga.base.pytree import Pytree
+from jaxga.engine.algorithm import Algorithm
 from jaxga.operators.operator import Schedule
 from jaxga.running import transfer
 from jaxga.running.runs import DrivenRuns, Runs

@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxga.base import rows
 from jaxga.base.pytree import Pytree
-from jaxga.scores import Scores
+from jaxga.members.scores import Scores
 from jaxga.spaces import Genomes
 
 

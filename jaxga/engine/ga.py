@@ -7,10 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxga.algorithm import Algorithm, Info
 from jaxga.base import checks, random, rows
 from jaxga.base.fusion import materialize, when
 from jaxga.base.pytree import static
+from jaxga.engine.algorithm import Algorithm, Info
+from jaxga.engine.state import Clock, Record, State
+from jaxga.members.population import Children, Population
+from jaxga.members.scores import Scores
 from jaxga.objectives import Task
 from jaxga.operators.operator import (
     Operator,
@@ -21,10 +24,7 @@ from jaxga.operators.operator import (
 )
 from jaxga.operators.survival import ReplaceWorst
 from jaxga.operators.variation import Breed, Evaluate, Variation, checked_variation
-from jaxga.population import Children, Population
-from jaxga.scores import Scores
 from jaxga.spaces import Genomes, as_space
-from jaxga.state import Clock, Record, State
 
 # Each use of a state's key takes its own number from it; 0 and 1 go to the next state and to `ask`.
 SURVIVAL, UNIQUENESS, EVALUATION, REEVALUATION, FINALISTS, IMPROVEMENT = range(2, 8)

@@ -14,9 +14,9 @@ from jax import Array
 
 from jaxga.base import devices, random, rows
 from jaxga.running import memory, transfer
+from jaxga.running.compiled.layout import in_even_waves, lay_out
+from jaxga.running.compiled.program import compile_program, traced_afresh
 from jaxga.running.goal import Standing
-from jaxga.running.layout import in_even_waves, lay_out
-from jaxga.running.program import compile_program, traced_afresh
 from jaxga.running.recorder import MOST_ROWS, Columns
 from jaxga.running.runs import DrivenRuns
 from jaxga.running.search import Search, decoded

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 
 import jaxga
 from jaxga import Bits, presets
-from jaxga.running.sharing import share_structure
+from jaxga.running.compiled.sharing import share_structure
 from tests.support import assert_same_result
 
 SPACE = Bits(40)

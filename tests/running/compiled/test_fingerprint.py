@@ -5,7 +5,7 @@ import pytest
 
 from jaxga import Real
 from jaxga.objectives import as_task
-from jaxga.running.fingerprint import fingerprint
+from jaxga.running.compiled.fingerprint import fingerprint
 
 
 def scanning(c):

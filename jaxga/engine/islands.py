@@ -8,16 +8,16 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.sharding import PartitionSpec
 
-from jaxga.algorithm import Algorithm, Info
 from jaxga.base import checks, devices, random, ranking, rows
 from jaxga.base.fusion import when
 from jaxga.base.pytree import Pytree, static
-from jaxga.ga import GA
+from jaxga.engine.algorithm import Algorithm, Info
+from jaxga.engine.ga import GA
+from jaxga.engine.state import Record, State
+from jaxga.members.population import Children, Population
+from jaxga.members.scores import Scores
 from jaxga.objectives import Task
-from jaxga.population import Children, Population
-from jaxga.scores import Scores
 from jaxga.spaces import Genomes
-from jaxga.state import Record, State
 
 
 class Archipelago(Pytree):
@@ -94,6 +94,10 @@ class Islands(Algorithm):
         )
         if not checks.is_traced(self.every):
             self._settle(every=checks.whole("Islands: every", self.every, 1, high=2**30))
+
+    @property
+    def islands(self) -> int:
+        return self.count
 
     @property
     def space(self) -> Any:

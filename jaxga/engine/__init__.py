@@ -1,0 +1,1 @@
+"""The pure generation, and the state that it hands on."""

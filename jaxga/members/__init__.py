@@ -1,0 +1,1 @@
+"""Members of a population, their scores, and their diversity."""

@@ -1,0 +1,1 @@
+"""Saving runs to a file, and resuming them."""

@@ -1,0 +1,1 @@
+"""Runs of a JAX objective, as compiled programs on cores and devices."""

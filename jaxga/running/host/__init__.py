@@ -1,0 +1,1 @@
+"""Runs whose values come from Python."""

@@ -1,0 +1,63 @@
+"""The manual runs as it is written: every Python block of every page, and every notebook."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import jaxga
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks_of(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def as_a_user(monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS")
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+
+
+@pytest.mark.manual
+@pytest.mark.usefixtures("as_a_user")
+@pytest.mark.parametrize("page", filter(blocks_of, PAGES), ids=lambda page: page.name)
+def test_the_blocks_of_a_page_run_in_order(page, tmp_path):
+    blocks = blocks_of(page)
+    programs = [block for block in blocks if "__main__" in block]  # these stand alone
+    for source in ["\n".join(block for block in blocks if block not in programs), *programs]:
+        (tmp_path / "page.py").write_text(source)
+        done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True)
+        assert done.returncode == 0, done.stderr.decode()
+
+
+@pytest.mark.manual
+@pytest.mark.usefixtures("as_a_user")
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs_from_any_folder_and_draws(path, tmp_path, monkeypatch):
+    import nbclient
+    import nbformat
+
+    monkeypatch.delenv("MPLBACKEND")
+    for notebook in (
+        stored := nbformat.read(path, 4),
+        nbclient.execute(nbformat.read(path, 4), tmp_path),
+    ):
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+        assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert all(cell.execution_count for cell in stored.cells if cell.cell_type == "code")
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^::: jaxga\.(\w+)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(jaxga.__all__)
+
+
+def test_no_block_escapes_the_checks():
+    fences = {kind for page in PAGES for kind in re.findall(r"^```(\w+)", page.read_text(), re.M)}
+    assert fences <= {"python", "sh", "text"}
+    assert [page.name for page in PAGES if "```sh" in page.read_text()] == ["README.md"]
