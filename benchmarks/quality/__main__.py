@@ -64,7 +64,9 @@ def draw(summaries: dict[str, pd.DataFrame]) -> Figure:
     for ax, (contest, table) in zip(axes.flat, summaries.items(), strict=True):
         shares = table.shape[1] == 1
         grey = {table.columns[0]: ["#0072B2" if n == OURS else "#999999" for n in table.index]}
-        table.plot.barh(ax=ax, color=grey if shares else ["#0072B2", "#D55E00"], width=0.8)
+        table.rename_axis(None).plot.barh(
+            ax=ax, color=grey if shares else ["#0072B2", "#D55E00"], width=0.8
+        )
         for bars in ax.containers:
             ax.bar_label(bars, fmt="%.2f" if shares else "%d", padding=3, size="small")
         ax.set(xlim=(0, 1.05 if shares else 25), xlabel=table.columns[0] if shares else "Functions")
@@ -78,7 +80,9 @@ def draw(summaries: dict[str, pd.DataFrame]) -> Figure:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CONTESTS, default=list(CONTESTS))
-    parser.add_argument("--no-peers", action="store_true", help="score jaxga alone, in minutes")
+    parser.add_argument(
+        "--no-peers", action="store_true", help="score jaxga alone, in a few minutes"
+    )
     parser.add_argument("--out", type=Path, default="results", help="folder for the CSV and plot")
     flags = parser.parse_args()
     flags.out.mkdir(parents=True, exist_ok=True)

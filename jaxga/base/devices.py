@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -68,7 +69,12 @@ def share_rows(function: Callable[[Any], Any], batch: Any) -> Any:
 def map_rows(function: Callable[..., Any], *batches: Any) -> Any:
     """Map over the first axis: in turn on a CPU, where that stays in cache, or else at once."""
 
-    def in_turn(*batches: Any) -> Any:
-        return lax.map(lambda row: function(*row), batches)
+    mapped = partial(over_runs, lambda row: function(*row), batches)
+    return lax.platform_dependent(cpu=partial(mapped, False), default=partial(mapped, True))
 
-    return lax.platform_dependent(*batches, cpu=in_turn, default=jax.vmap(function))
+
+def over_runs(function: Callable[[Any], Any], batch: Any, vectorized: bool) -> Any:
+    """Map over the first axis, at once or in turn."""
+    if rows.count(batch) == 1:  # a loop would copy it, and vmap turns branches into selects
+        return rows.take(function(rows.take(batch, 0)), None)
+    return jax.vmap(function)(batch) if vectorized else lax.map(function, batch)

@@ -26,9 +26,13 @@ def when(condition: Array, change: Callable[[Tree], Tree], tree: Tree) -> Tree:
 
     A loop of one turn at most: under `vmap`, a `cond` would pay for the change at every call.
     """
-    return lax.while_loop(
-        lambda carry: carry[0], lambda carry: (~carry[0], change(carry[1])), (condition, tree)
-    )[1]
+
+    def turn(carry: tuple[Array, Tree]) -> tuple[Array, Tree]:
+        # Without the barrier and the branch, XLA would hoist the work out of the loop.
+        due, tree = lax.optimization_barrier(carry)
+        return ~due, lax.cond(due, change, lambda tree: tree, tree)
+
+    return lax.while_loop(lambda carry: carry[0], turn, (condition, tree))[1]
 
 
 def _through_branch(tree: Tree) -> Tree:

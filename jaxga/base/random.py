@@ -42,53 +42,21 @@ def as_key(key: Any) -> Array:
 
 def split(key: Array, count: int) -> Array:
     """Return `count` independent keys; key i depends on `key` and i alone."""
-    return _wrap(materialize(jnp.stack(_blocks(key, count), axis=-1)))
+    return _wrap(materialize(jnp.stack(blocks(key, count), axis=-1)))
 
 
 def fold_in(key: Array, index: ArrayLike) -> Array:
     """Return key number `index` of a split, without making the others."""
-    blocks = _threefry(
+    halves = _threefry(
         jax.random.key_data(key), jnp.uint32(0), jnp.asarray(index).astype(jnp.uint32)
     )
-    return _wrap(materialize(jnp.stack(blocks)))
+    return _wrap(materialize(jnp.stack(halves)))
 
 
 def words(key: Array, shape: tuple[int, ...]) -> Array:
     """Return uniform 32-bit words; row j is the same however many rows are drawn."""
-    first, second = _blocks(key, math.prod(shape))
+    first, second = blocks(key, math.prod(shape))
     return materialize(first ^ second).reshape(shape)
-
-
-def hits(key: Array, shape: tuple[int, ...], rate: ArrayLike) -> tuple[Array, Array]:
-    """Return a mask that is true with chance `rate`, and a word with 31 random bits for each hit.
-
-    `rate` is one number, or one for each row.
-    """
-    first, second = _blocks(key, math.prod(shape))
-    rates = jnp.broadcast_to(jnp.reshape(rate, (-1, 1)), shape).ravel()
-    drawn = materialize(jnp.where(chance(first, rates), second | np.uint32(1), 0)).reshape(shape)
-    return drawn != 0, drawn
-
-
-def flip_bits(key: Array, packed: Array, rate: ArrayLike) -> Array:
-    """Return rows of words with each bit flipped with chance `rate`, one number or one a row.
-
-    Each word jumps from flip to flip by geometric gaps, so a low rate takes few draws.
-    """
-    rates = jnp.clip(jnp.reshape(jnp.asarray(rate, float), (-1, 1)), 0, 1)
-    decay = jnp.broadcast_to(-jnp.log1p(-rates), packed.shape).ravel()
-
-    def jump(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        turn, start, flipped = carry
-        first, second = _blocks(key, packed.size, turn)
-        # All 32 bits, and log1p, because at a low rate only the smallest shares count.
-        share = jnp.minimum((first ^ second).astype(jnp.float32) * 2.0**-32, 1 - 2.0**-24)
-        gap = jnp.where(decay > 0, -jnp.log1p(-share) / decay.astype(jnp.float32), 32)
-        place = materialize(start + jnp.minimum(gap, 32).astype(jnp.uint32))
-        return turn + 1, place + 1, flipped ^ (np.uint32(1) << place)
-
-    start = (jnp.uint32(0), jnp.zeros_like(packed.ravel()), packed.ravel())
-    return lax.while_loop(lambda carry: carry[1].min() < 32, jump, start)[2].reshape(packed.shape)
 
 
 def chance(words: Array, rate: ArrayLike) -> Array:
@@ -137,7 +105,8 @@ def _wrap(data: ArrayLike) -> Array:
     return jax.random.wrap_key_data(data, impl=_GENERATOR)  # type: ignore[arg-type]
 
 
-def _blocks(key: Array, count: int, turn: ArrayLike = 0) -> tuple[Array, Array]:
+def blocks(key: Array, count: int, turn: ArrayLike = 0) -> tuple[Array, Array]:
+    """Return two random words for each of `count` places. Each `turn` gives others."""
     # One flat counter: XLA vectorises along the last axis only, and rows are often short.
     return _threefry(
         jax.random.key_data(as_key(key)), jnp.uint32(turn), lax.iota(jnp.uint32, count)

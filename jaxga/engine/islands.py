@@ -63,7 +63,7 @@ class Archipelago(Pytree):
 class Islands(Algorithm):
     """Several populations of one GA, in a ring. It works wherever a GA does.
 
-    The islands are sharded over the devices, which exchange nothing but migrants.
+    The islands are sharded over the devices, and only migrants move between them.
 
     Attributes:
         ga: What runs on each island.

@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxga.base import random, ranking
+from jaxga.base import random, ranking, sparse
 from jaxga.base.arithmetic import product, sum_over_rows, sums
 from jaxga.base.fusion import materialize, when
 from jaxga.base.pytree import Pytree, static
@@ -102,7 +102,7 @@ class Differential(Variation):
         direction = (points[leader] - own) + (points[one] - jnp.concatenate(pool)[other])
         step = materialize(trial.scale[:, None] * direction / box.width)
 
-        taken, _ = random.hits(gene_key, (count, genes), trial.rate)
+        taken, _ = sparse.hits(gene_key, (count, genes), trial.rate)
         taken |= jnp.arange(genes, dtype=jnp.int32) == random.below(forced, genes)[:, None]
         move = jnp.where(taken, step, 0)
         if memory.basis is not None:

@@ -10,7 +10,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.base import random, rows
+from jaxga.base import random, rows, sparse
 from jaxga.base.arithmetic import elementwise, power
 from jaxga.base.fusion import materialize
 from jaxga.operators.operator import Operator, RatedOperator
@@ -66,7 +66,7 @@ class Gaussian(Mutation):
         self._settle_setting("sigma")
 
     def mutate(self, key: Array, space: Real, genomes: Array, rate: Any) -> Array:
-        hit, words = random.hits(key, genomes.shape, rate)
+        hit, words = sparse.hits(key, genomes.shape, rate)
         moved = genomes + self.sigma * space.width * elementwise(random.normal, words)
         return jnp.where(hit, space.confine(moved), genomes)
 
@@ -83,7 +83,7 @@ class Polynomial(Mutation):
         self._settle_setting("eta")
 
     def mutate(self, key: Array, space: Real, genomes: Array, rate: Any) -> Array:
-        hit, words = random.hits(key, genomes.shape, rate)
+        hit, words = sparse.hits(key, genomes.shape, rate)
         place = (genomes - space.limits[0]) / space.width
         moved = genomes + space.width * elementwise(self._move, words, place)
         return jnp.where(hit, space.confine(moved), genomes)
@@ -107,7 +107,7 @@ class Creep(Mutation):
     rate: Any = None
 
     def mutate(self, key: Array, space: Integer, genomes: Array, rate: Any) -> Array:
-        hit, words = random.hits(key, genomes.shape, rate)
+        hit, words = sparse.hits(key, genomes.shape, rate)
         lengths = elementwise(power, space.width + 1, random.uniform(words)).astype(jnp.int32)
         return space.move(genomes, jnp.where(hit, jnp.where(words & 2 == 2, lengths, -lengths), 0))
 

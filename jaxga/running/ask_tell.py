@@ -1,7 +1,10 @@
 """A search whose loop is the caller's."""
 
+import contextlib
 import errno
+import math
 import os
+from collections.abc import Iterator
 from typing import Any, Self
 
 import jax
@@ -9,10 +12,9 @@ import numpy as np
 
 from jaxga import objectives
 from jaxga.analysis.result import Result
-from jaxga.base import checks, random, rows
+from jaxga.base import checks, devices, random, rows
 from jaxga.objectives import Constrained
 from jaxga.presets import as_ga
-from jaxga.running.checkpoints.archive import CheckpointError
 from jaxga.running.checkpoints.checkpoint import Checkpoint
 from jaxga.running.compiled.fingerprint import require_host
 from jaxga.running.driver import Progress, conclude
@@ -47,8 +49,8 @@ class AskTell:
         require_host(search, key)
         self._leading = () if runs is None else (checks.whole("runs", runs, 1),)
         self._constraints = () if constraints is None else Constrained(None, constraints).g
-        count, constraints = (*self._leading, 1)[0], len(self._constraints)
-        self._runs = HostRuns(search, random.as_key(key), count, constraints)
+        count = math.prod(self._leading)
+        self._runs = HostRuns(search, random.as_key(key), count, len(self._constraints))
         self._progress = Progress(None, Recorder())
         self._asked: Any = None
 
@@ -95,29 +97,28 @@ class AskTell:
 
         It replaces only an earlier save of the same search.
         """
-        file = self._checkpoint(path)
-        entry = file.entry("")
-        if entry and entry["generation"] > self._progress.generation:
-            cause = f"has {entry['generation'] + 1:,} tells, more than this loop: load it instead"
-            raise CheckpointError(file.path, cause)
-        file.require_writable()
-        file.hold("", self._progress, waiting=self._asked is not None)
-        file.write()
+        with self._checkpoint(path) as file:
+            file.require_earlier("", self._progress)
+            file.require_writable()
+            file.hold("", self._progress, waiting=self._asked is not None)
+            file.write()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], algorithm: Any, **options: Any) -> Self:
         """Return the search that `save` wrote. The other arguments are those that it began with."""
         loop = cls(algorithm, **options)
-        file = loop._checkpoint(path)
-        if (entry := file.entry("")) is None:
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-        loop._progress = file.resume("") or loop._progress
+        with loop._checkpoint(path) as file:
+            if (entry := file.entry("")) is None:
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+            loop._progress = file.resume("") or loop._progress
         if entry["waiting"]:
             loop.ask()
         return loop
 
-    def _checkpoint(self, path: Any) -> Checkpoint:
-        return Checkpoint(path, {"": (self._runs, self._runs.search.ga)})
+    @contextlib.contextmanager
+    def _checkpoint(self, path: Any) -> Iterator[Checkpoint]:
+        with jax.default_device(devices.local()):  # a loop is one process's own
+            yield Checkpoint(path, {"": (self._runs, self._runs.search.ga)})
 
     def _own_violations(self, solutions: Any) -> list[Any]:
         return [

@@ -31,20 +31,21 @@ def run_all(
         results[name] = conclude(runs.search, runs.finish(progress.states), progress, reason)
         del latest[name]
 
+    def run(name: Hashable, runs: DrivenRuns, budget: Budget) -> None:
+        done = 0
+        for progress in drive(runs, budget, checkpoint.resume(name) if checkpoint else None):
+            latest[name] = progress
+            before, done = done, runs.search.evaluations_by(progress.generation)
+            bar.update(runs.count * int(done - before))
+            if checkpoint:
+                checkpoint.offer(name, progress)
+
+    for runs, _ in work.values():  # all of them, so that a refusal comes before any work
+        runs.prepare()
     try:
         with _bar(work, shown) as bar:
-            for name, (runs, budget) in work.items():
-                runs.prepare()
-                bar.unpause()  # compiling says nothing about the time that is left
-                done = 0
-                for progress in drive(
-                    runs, budget, checkpoint.resume(name) if checkpoint else None
-                ):
-                    latest[name] = progress
-                    before, done = done, runs.search.evaluations_by(progress.generation)
-                    bar.update(runs.count * int(done - before))
-                    if checkpoint:
-                        checkpoint.offer(name, progress)
+            for name in work:
+                run(name, *work[name])
                 close(name)
     except KeyboardInterrupt:
         # Other processes would not take part in gathering the result.

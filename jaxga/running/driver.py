@@ -1,7 +1,7 @@
 """The host loop: advance runs chunk by chunk, and turn where they stand into a `Result`."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +15,6 @@ from jaxga.running.goal import REASONS, Standing
 from jaxga.running.recorder import Recorder, last_at_stride
 from jaxga.running.runs import DrivenRuns
 from jaxga.running.search import Search
-
-# Long enough to hide the host's overhead, short enough for the bar and for Ctrl-C.
-_CHUNK_SECONDS = 0.25
-_WORK_PER_OVERHEAD = 8  # huge states take long to move, and get longer chunks
 
 _SIGNED_FIELDS = ("value", "values", "online", "offline")
 _SIGNED_COLUMNS = ("best", "mean")
@@ -54,40 +50,43 @@ class Progress:
 
 def drive(runs: DrivenRuns, budget: Budget, progress: Progress | None) -> Iterator[Progress]:
     """Run from the start, or from `progress`, to a stop. Yield after each chunk."""
-    began = time.perf_counter()
-    progress = progress or Progress(runs.start(), Recorder())
-    started = time.perf_counter()
-    progress = _moved(runs, progress, max(progress.generation, 0), began)
-    chunk_seconds = transfer.agreed(_WORK_PER_OVERHEAD * (time.perf_counter() - started))
-    yield progress
 
-    pace = 0.0  # generations a second, at first judged by the evaluations of the start
-    if progress.generation == 0:
-        first, second = runs.search.evaluations_by(np.arange(2))
-        pace = first / (second - first) / max(progress.seconds, 1e-6)
-    while progress.stop_reason(budget) is None:
-        seconds = min(max(chunk_seconds, _CHUNK_SECONDS), budget.seconds - progress.seconds)
-        chunk = int(np.clip(pace * seconds, 1, runs.longest_chunk))
-        stop = min(progress.generation + chunk, budget.generations)
+    def fitting(pace: float, spent: float, most: int) -> int:
+        """Return the generations of a chunk, given how many a second are to be expected."""
+        return int(min(max(pace * min(runs.chunk_seconds, budget.seconds - spent), 1), most))
+
+    chunk = 0  # runs that are resumed may have stopped already
+    if progress is None:
+        states, seconds = _timed(runs.start)
+        progress = Progress(states, Recorder(), seconds)
+        chunk = fitting(1 / seconds, seconds, min(runs.first_chunk, runs.longest_chunk))
+        del states
+    while True:
+        done = max(progress.generation, 0)
+        stop = min(done + chunk, budget.generations)
         if progress.standing is not None:  # runs may end anywhere in it, and keep a full history
-            stop = min(stop, last_at_stride(progress.generation + 1))
-        chunk, before = stop - progress.generation, progress.seconds
-        progress = _moved(runs, progress, stop, time.perf_counter())
-        pace = chunk / max(progress.seconds - before, 1e-6)
+            stop = min(stop, last_at_stride(done + 1))
+        progress, seconds = _moved(runs, progress, stop)
         yield progress
+        if progress.stop_reason(budget):
+            return
+        chunk = fitting((stop - done) / seconds, progress.seconds, runs.longest_chunk)
 
 
-def _moved(runs: DrivenRuns, progress: Progress, stop: int, began: float) -> Progress:
-    due = progress.recorder.due(stop)
+def _moved(runs: DrivenRuns, progress: Progress, stop: int) -> tuple[Progress, float]:
+    recorder, due = progress.recorder, progress.recorder.due(stop)
     gaps = np.diff(due, prepend=max(progress.generation, 0))
-    states, columns, standing = runs.advance(progress.states, gaps)
-    recorder = progress.recorder
+    (states, columns, standing), seconds = _timed(runs.advance, progress.states, gaps)
     if stop > progress.generation:
         recorder = recorder.extended(due, columns)
     if standing is not None and standing.stopped.all():
         recorder = recorder.until(runs.search.generation_within(standing.evaluations.exact().max()))
-    seconds = progress.seconds + transfer.agreed(time.perf_counter() - began)
-    return Progress(states, recorder, seconds, standing)
+    return Progress(states, recorder, progress.seconds + seconds, standing), seconds
+
+
+def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    began = time.perf_counter()
+    return function(*arguments), max(transfer.agreed(time.perf_counter() - began), 1e-6)
 
 
 def conclude(search: Search, fields: dict[str, Any], progress: Progress, reason: str) -> Result:

@@ -10,9 +10,11 @@ from tqdm import tqdm
 
 from jaxga.base import devices, random
 from jaxga.engine.algorithm import Algorithm
+from jaxga.running import transfer
 from jaxga.spaces import Space
 
-COPIES_ON_THE_HOST = 3  # the states before a chunk and after it, or the last ones and the result
+_COPIES_ON_THE_HOST = 3  # the states before a chunk and after it, and a checkpoint or the result
+_USABLE_SHARE = 0.9  # of an accelerator's memory, which fragments
 
 
 def on_host() -> int:
@@ -20,8 +22,13 @@ def on_host() -> int:
 
 
 def on_device() -> int:
-    """Return the bytes that one device holds."""
-    return (devices.local().memory_stats() or {}).get("bytes_limit", on_host())
+    """Return the bytes that one device has free."""
+    stats = devices.local().memory_stats() or {}
+    if "bytes_limit" not in stats:
+        return on_host()
+    # Processes must plan alike, so several cannot go by what one of them has in use.
+    in_use = stats["bytes_in_use"] if transfer.process_count() == 1 else 0
+    return int(_USABLE_SHARE * (stats["bytes_limit"] - in_use))
 
 
 def least_for_one_run(ga: Algorithm) -> int:
@@ -30,18 +37,21 @@ def least_for_one_run(ga: Algorithm) -> int:
     return (2 * ga.population_size + ga.offspring) * _member_bytes(ga.space) // parts
 
 
-def for_all_runs(ga: Algorithm, runs: int) -> int:
-    """Return the bytes that the populations of all runs take on the host."""
-    return COPIES_ON_THE_HOST * runs * ga.population_size * _member_bytes(ga.space)
-
-
 def require_room(ga: Algorithm, runs: int) -> None:
+    """Refuse at once what cannot fit even by the size of its populations."""
     require_room_for_one_run(least_for_one_run(ga))
-    if (needed := for_all_runs(ga, runs)) > on_host():
+    spare_on_host(runs, ga.population_size * _member_bytes(ga.space))
+
+
+def spare_on_host(runs: int, bytes_each: int) -> int:
+    """Return the bytes that the host has left beside the states of all runs, if they fit."""
+    needed = _COPIES_ON_THE_HOST * runs * bytes_each
+    if needed > on_host():
         raise MemoryError(
             f"the populations of {runs:,} runs need {_size(needed)}, and the host has "
             f"{_size(on_host())}. Make fewer runs at a time, with another key for each call"
         )
+    return on_host() - needed
 
 
 def require_room_for_one_run(needed: int) -> None:

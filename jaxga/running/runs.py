@@ -46,10 +46,11 @@ class Runs(ABC):
 class DrivenRuns(Runs):
     """Runs that have their objective, and so can move on by themselves."""
 
-    longest_chunk = 2**30
+    first_chunk, longest_chunk = 32, 2**30  # in generations
+    chunk_seconds = 0.25  # long enough to hide the host's overhead, short enough for Ctrl-C
 
     def prepare(self) -> None:
-        """Compile what can be compiled before the clock starts."""
+        """Compile and check all that can be, before any clock starts."""
 
     @abstractmethod
     def start(self) -> Any:

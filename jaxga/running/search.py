@@ -20,6 +20,7 @@ from jaxga.objectives import Task
 from jaxga.running.goal import Goal, Standing
 from jaxga.spaces import Genomes, Space
 
+_DECODED_GENES = 2**26  # at a time
 _LEADERS = 7  # of the last population, and of any archive: the finalists on a noisy objective
 
 
@@ -124,8 +125,13 @@ def decoded(search: Search, fields: dict[str, Any]) -> dict[str, Any]:
 
 def solutions_of(space: Space, genomes: Genomes) -> Any:
     """Decode genomes that have axes for runs and for members, on the host."""
-    leading = jax.tree.leaves(genomes)[0].shape[:2]
+    runs, members = jax.tree.leaves(genomes)[0].shape[:2]
     flat = jax.tree.map(lambda leaf: np.asarray(leaf).reshape(-1, leaf.shape[-1]), genomes)
-    return jax.tree.map(
-        lambda leaf: leaf.reshape(leading + leaf.shape[1:]), space.decode_on_host(flat)
+    # Decoding borrows a device, which may hold far fewer runs than the host does.
+    block = members * max(_DECODED_GENES // (members * space.genes), 1)
+    first, *rest = (
+        space.decode_on_host(rows.take(flat, slice(start, start + block)))
+        for start in range(0, runs * members, block)
     )
+    solutions = jax.tree.map(lambda *parts: np.concatenate(parts), first, *rest) if rest else first
+    return jax.tree.map(lambda leaf: leaf.reshape(runs, members, *leaf.shape[1:]), solutions)

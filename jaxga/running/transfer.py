@@ -71,6 +71,18 @@ def process_count() -> int:
     return len({device.process_index for device in devices.in_use()})
 
 
+def leads() -> bool:
+    """Whether this process is the one that writes files."""
+    return process_count() == 1 or jax.process_index() == 0
+
+
+def same_everywhere(numbers: list[int]) -> bool:
+    if process_count() == 1:
+        return True
+    words = np.array(numbers, np.int64).view(np.uint32)
+    return bool(np.all(multihost_utils.process_allgather(words) == words))
+
+
 def agreed(seconds: float) -> float:
     """Return the first process's reading of a clock, so that all take the same decisions."""
     if process_count() == 1:

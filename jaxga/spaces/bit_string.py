@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxga.base import masks, random
+from jaxga.base import masks, random, sparse
 from jaxga.base.arithmetic import sum_over_rows
 from jaxga.spaces.space import Space
 
@@ -24,7 +24,7 @@ class BitString(Space):
 
     def flip(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
         """Flip each bit with chance `rate`: one number, or one for each row."""
-        return self.confine(random.flip_bits(key, genomes, rate))
+        return self.confine(sparse.flip_bits(key, genomes, rate))
 
     def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
         return self.flip(key, genomes, jnp.clip(rate, 0, 1) / 2)

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxga.base import checks, random
+from jaxga.base import checks, random, sparse
 from jaxga.base.arithmetic import count_true
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
@@ -106,12 +106,12 @@ class Choice(Space):
         return jnp.clip(genomes, 0, len(self.options) - 1)
 
     def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
-        hit, words = random.hits(key, (len(genomes), self.genes), rate)
+        hit, words = sparse.hits(key, (len(genomes), self.genes), rate)
         return jnp.where(hit, random.below(words >> 1, len(self.options)), genomes)
 
     def flip(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
         """Change each gene to one of the other options with chance `rate`."""
-        hit, words = random.hits(key, (len(genomes), self.genes), rate)
+        hit, words = sparse.hits(key, (len(genomes), self.genes), rate)
         return jnp.where(hit, self._other(words, genomes), genomes)
 
     def nudge(self, key: Array, genomes: Array, reach: ArrayLike) -> Array:

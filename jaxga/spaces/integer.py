@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxga.base import checks, random
+from jaxga.base import checks, random, sparse
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
 from jaxga.spaces.space import Space
@@ -81,7 +81,7 @@ class Integer(Space):
 
     def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
         hit_key, value_key = random.split(key, 2)
-        hit, _ = random.hits(hit_key, (len(genomes), self.genes), rate)
+        hit, _ = sparse.hits(hit_key, (len(genomes), self.genes), rate)
         return jnp.where(hit, self.sample(value_key, len(genomes)), genomes)
 
     def move(self, genomes: Array, steps: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxga.base import checks, random
+from jaxga.base import checks, random, sparse
 from jaxga.base.arithmetic import elementwise
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
@@ -85,13 +85,18 @@ class Real(Space):
             return jnp.clip(jnp.exp(solutions), low, high)
         return solutions
 
+    def decode_on_host(self, genomes: Array) -> Any:
+        if type(self) is Real and not self.log:  # spares a large population two copies
+            return np.reshape(genomes, (len(genomes), *self.shape))
+        return super().decode_on_host(genomes)
+
     def confine(self, genomes: Array) -> Array:
         low, high = self.limits
         # Written with `where`, so that a NaN from a user's operator lands on a bound.
         return jnp.where(genomes > low, jnp.where(genomes < high, genomes, high), low)
 
     def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
-        hit, words = random.hits(key, (len(genomes), self.genes), rate)
+        hit, words = sparse.hits(key, (len(genomes), self.genes), rate)
         return jnp.where(hit, self._from_words(words), genomes)
 
     def nudge(self, key: Array, genomes: Array, reach: ArrayLike) -> Array:

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxga.base import random
+from jaxga.base import random, sparse
 from tests.support import (
     KEY,
     assert_distribution,
@@ -65,7 +65,7 @@ def test_extreme_words_stay_in_range():
 
 def test_hits_take_a_rate_for_each_row_and_carry_uniform_words():
     rates = np.array([0, 0.01, 0.5, 1])
-    hit, words = random.hits(KEY, (4, 50_000), rates)
+    hit, words = sparse.hits(KEY, (4, 50_000), rates)
     for row, rate in zip(hit, rates, strict=True):
         assert_share(row, rate)
     assert_distribution(random.uniform(words[1][hit[1]]), stats.uniform.cdf)

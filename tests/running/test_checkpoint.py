@@ -78,6 +78,14 @@ def test_a_moving_constrained_island_search_resumes_exactly(path):
     run(objective, checkpoint=path, generations=10, **options)
     resumed = run(objective, checkpoint=path, generations=30, **options)
     assert_same_result(resumed, run(objective, generations=30, **options))
+    faster = jaxga.Moving(lambda epoch, x: sphere(x - epoch / 2), every=40)
+    assert_refused(path, "another objective", objective=faster, **options)
+
+
+def test_the_file_of_a_broken_objective_does_not_pass_for_that_of_the_mended_one(path):
+    with pytest.raises(ValueError, match="NaN for every one"):
+        run(External(lambda x: np.nan), checkpoint=path, generations=1)
+    assert_refused(path, "another objective", objective=External(np.sum))
 
 
 def test_a_single_run_goes_on_to_a_harder_target_and_staggered_runs_keep_theirs(path):
@@ -254,6 +262,11 @@ def test_ask_tell_is_saved_at_any_point(path):
         AskTell(ga, key=3).save(path)
     with pytest.raises(CheckpointError, match="another key"):
         AskTell(ga).save(path)
+    other = AskTell(ga, key=3)
+    for _ in range(4):
+        other.tell(np.zeros(len(solutions := other.ask())), outcomes(solutions)[1])
+    with pytest.raises(CheckpointError, match="was told other values"):
+        other.save(path)
     with pytest.raises(FileNotFoundError):
         AskTell.load(path.with_name("missing.npz"), ga)
 

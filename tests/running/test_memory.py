@@ -23,11 +23,12 @@ def test_a_study_too_large_for_the_device_runs_in_waves(monkeypatch, tmp_path):
     planned, prepare = [], batch.Batch.prepare
     monkeypatch.setattr(batch.Batch, "prepare", lambda self: planned.append(self) or prepare(self))
     monkeypatch.setattr(devices, "accelerated", lambda: True)
-    expected, whole = search(30), planned[0]._program
+    expected, whole = search(30), planned[0]._plan.program
     monkeypatch.setattr(memory, "on_device", lambda: (whole.scratch + whole.held) // 2)
+    monkeypatch.setattr("jaxga.running.search._DECODED_GENES", 900)
     search(5, checkpoint=tmp_path / "run")
     assert_same_result(search(30, checkpoint=tmp_path / "run"), expected)
-    assert (planned[0]._layout.share, planned[-1]._layout.share) == (7, 3)
+    assert (planned[0]._plan.layout.share, planned[-1]._plan.layout.share) == (7, 3)
 
 
 def test_a_hungry_objective_is_refused_with_its_size_and_fits_in_chunks(monkeypatch):
@@ -36,6 +37,8 @@ def test_a_hungry_objective_is_refused_with_its_size_and_fits_in_chunks(monkeypa
     monkeypatch.setattr(memory, "on_device", lambda: 3_000_000)
     with pytest.raises(MemoryError, match=r"one run needs at least [\d.]+MB.*3.00MB.*Chunked"):
         jaxga.minimize(hungry, ga, generations=1)
+    with pytest.raises(MemoryError):  # before the first algorithm spends its budget
+        jaxga.compare(hungry, {1: jaxga.GA(ga.space, 2), 2: ga}, runs=1, generations=10**12)
     result = jaxga.minimize(Chunked(hungry, 2), ga, generations=1)
     np.testing.assert_allclose(result.values, expected.values, rtol=1e-5)
 

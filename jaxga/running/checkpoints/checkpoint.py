@@ -44,13 +44,32 @@ class Checkpoint:
         self._interval, self._unwritten = _SECONDS_BETWEEN_SAVES, False
         if self.path.exists():
             self._open()
+        reached = {name: entry["generation"] for name, entry in self._entries.items()}
+        if not transfer.same_everywhere([reached.get(name, -1) for name in self._runs]):
+            raise CheckpointError(self.path, "is not the same file in every process")
 
     def entry(self, name: Hashable) -> dict[str, Any] | None:
         return self._entries.get(as_text(name))
 
     def require_writable(self) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=self.path.parent).close()
+        if transfer.leads():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path.parent).close()
+
+    def require_earlier(self, name: Hashable, progress: Progress) -> None:
+        """Refuse a file that holds anything but an earlier state of these runs."""
+        entry = self.entry(name)
+        if entry is None or entry["generation"] < 0:
+            return
+        if entry["generation"] > progress.generation:
+            cause = f"has {entry['generation'] + 1:,} tells, more than this loop: load it instead"
+            raise CheckpointError(self.path, cause)
+        recorded = Recorder().due(entry["generation"]), progress.recorder.generations
+        _, there, here = np.intersect1d(*recorded, return_indices=True)
+        for column, held in self._arrays[as_text(name)]["history"].items():
+            own = progress.recorder.columns[column]
+            if not np.array_equal(held[:, there], own[:, here], equal_nan=True):
+                raise CheckpointError(self.path, "is from a loop that was told other values")
 
     def require_within(self, name: Hashable, budget: Budget) -> None:
         entry = self.entry(name)
@@ -103,7 +122,7 @@ class Checkpoint:
         self._entries[name], self._arrays[name], self._unwritten = entry, arrays, True
 
     def write(self) -> None:
-        if self._unwritten and (transfer.process_count() == 1 or jax.process_index() == 0):
+        if self._unwritten and transfer.leads():
             arrays = stored.named([self._arrays[name] for name in self._entries])
             archive.write(self.path, list(self._entries.values()), arrays)
         self._unwritten = False

@@ -11,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial, PyTreeDef
 
-from jaxga.base import rows
 from jaxga.base.functions import ByIdentity
 from jaxga.base.pytree import Pytree
 from jaxga.engine.algorithm import Algorithm
@@ -63,17 +62,12 @@ def difference(stored: Mapping[str, Any], given: Identity) -> str | None:
 
 def recognizes(runs: DrivenRuns, genomes: Any, outcomes: np.ndarray) -> bool:
     """Whether the objective gives the stored outcomes again, or is too random to tell."""
-    known = ~np.isnan(outcomes).any(axis=1)
-    if not known.any():
-        return True
-    genomes, outcomes = rows.take(
-        (genomes, outcomes), np.where(known, range(len(known)), known.argmax())
-    )
-    # Another machine may round differently, and terms may cancel near an optimum.
+    # Another machine may round differently, and terms may cancel near an optimum or a constraint.
     tolerance = max(1000 * np.finfo(outcomes.dtype).eps, 1e-6)
-    typical = np.median(abs(np.nan_to_num(outcomes, posinf=0, neginf=0)), axis=0)
+    values, violations = abs(np.nan_to_num(outcomes, posinf=0, neginf=0)).T
+    slack = tolerance * np.array([np.median(values) / 100, max(violations.max(), 1)])
     first = runs.outcomes(genomes)
-    if np.allclose(first, outcomes, tolerance, tolerance * typical / 100):
+    if np.allclose(first, outcomes, tolerance, slack, equal_nan=True):
         return True
     repeats = (runs.outcomes(genomes) for _ in range(_REPEATS))
     return any(not np.array_equal(first, again, equal_nan=True) for again in repeats)

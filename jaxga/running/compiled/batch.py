@@ -1,10 +1,9 @@
 """Runs of a JAX objective: in shares, each of which is one call of a compiled program."""
 
-import dataclasses
 import functools
-import threading
 from collections.abc import Callable
 from concurrent.futures import Executor
+from threading import Semaphore
 from typing import Any
 
 import jax
@@ -13,9 +12,9 @@ import numpy as np
 from jax import Array
 
 from jaxga.base import devices, random, rows
-from jaxga.running import memory, transfer
-from jaxga.running.compiled.layout import in_even_waves, lay_out
-from jaxga.running.compiled.program import compile_program, traced_afresh
+from jaxga.running import transfer
+from jaxga.running.compiled.plan import plan
+from jaxga.running.compiled.program import traced_afresh
 from jaxga.running.goal import Standing
 from jaxga.running.recorder import MOST_ROWS, Columns
 from jaxga.running.runs import DrivenRuns
@@ -23,6 +22,8 @@ from jaxga.running.search import Search, decoded
 from jaxga.spaces import Genomes
 
 _RANDOM_WITNESSES = 4  # different objectives often agree at their optimum
+_WITNESS_EPOCH = 3  # and moving ones at epoch 0
+_BYTES_A_SECOND = 2.5e8  # of a chunk: each chunk copies the states, so huge ones get longer chunks
 
 
 class Batch(DrivenRuns):
@@ -39,36 +40,28 @@ class Batch(DrivenRuns):
     def __init__(self, search: Search, key: Array, count: int, pool: Executor) -> None:
         super().__init__(search, key, count)
         self._pool, self.constraints = pool, len(search.task.constraints)
+        self._placed: Any = None  # the search on the devices, only while it runs
 
     def prepare(self) -> None:
-        layout, room = lay_out(self.search, self.count), memory.on_device()
-        depth, program = layout.depth, compile_program(self.search, layout)
-        while layout.vectorized and layout.depth > 1 and program.scratch + program.held > room:
-            fitting = layout.depth * room // (program.scratch + program.held)
-            layout = dataclasses.replace(layout, depth=in_even_waves(depth, fitting))
-            program = compile_program(self.search, layout)
-        memory.require_room_for_one_run(program.scratch + program.held // layout.depth)
-        spare = room - memory.for_all_runs(self.search.ga, self.count)
-        at_once = max(spare // (program.scratch + 1), 1) if layout.threaded else 1
-        self._layout, self._program, self._turn = layout, program, threading.Semaphore(at_once)
-        self._in_waves = layout.vectorized and layout.share < self.count
-        self._placed = transfer.put(transfer.without_keys(self.search), layout.everywhere)
+        self._plan = plan(self.search, self.count)
+        self.chunk_seconds = max(self.chunk_seconds, self._plan.state_bytes / _BYTES_A_SECOND)
 
     def start(self) -> list[Any]:
         key = transfer.fetch(transfer.without_keys(self.key))
-        indices = transfer.put(list(self._indices()), self._layout.by_run)
-        return self._on_each(self._program.start, (key,), indices)
+        indices = transfer.put(list(self._indices()), self._plan.layout.by_run)
+        return self._on_each(self._plan.program.start, (key,), indices)
 
     def advance(self, states: list[Any], gaps: np.ndarray) -> tuple[Any, Columns, Standing | None]:
         padded = np.zeros(MOST_ROWS, np.int32)
         padded[: len(gaps)] = gaps
-        moved = self._on_each(self._program.advance, (padded, np.int32(len(gaps))), states)
+        moved = self._on_each(self._plan.program.advance, (padded, np.int32(len(gaps))), states)
         states, tables, standings = map(list, zip(*moved, strict=True))
         columns = self.gather(rows.take(transfer.fetch(tables), np.s_[:, : len(gaps)]))
         return states, columns, self.gather(standings)
 
     def finish(self, states: list[Any]) -> dict[str, Any]:
-        fields = self.gather(self._on_each(self._program.finish, (), states))
+        fields = self.gather(self._on_each(self._plan.program.finish, (), states))
+        self._placed = None
         return decoded(self.search, fields)
 
     def gather(self, states: list[Any]) -> Any:
@@ -92,7 +85,8 @@ class Batch(DrivenRuns):
 
     def outcomes(self, genomes: Genomes) -> np.ndarray:
         with jax.default_device(devices.local()):
-            search = transfer.fetch(transfer.without_keys(self.search))
+            at_hand = self._placed is not None and self._plan.layout.mesh.size == 1
+            search = self._placed if at_hand else transfer.fetch(transfer.without_keys(self.search))
             return np.asarray(self._outcomes(search, genomes))
 
     @functools.cached_property
@@ -100,27 +94,30 @@ class Batch(DrivenRuns):
         def outcomes(search: Search, genomes: Genomes) -> Array:
             search = traced_afresh(transfer.with_keys(search))
             solutions = search.ga.space.decode(genomes)
-            return search.task.scores(random.as_key(0), jnp.int32(0), solutions).table
+            return search.task.scores(random.as_key(0), jnp.int32(_WITNESS_EPOCH), solutions).table
 
         return jax.jit(outcomes)
 
     def _indices(self) -> np.ndarray:
         """Return the runs of each share. The last is filled up with copies, which are dropped."""
-        share = self._layout.share
+        share = self._plan.layout.share
         runs = np.arange(self.count + -self.count % share, dtype=np.int32)
         return np.minimum(runs, self.count - 1).reshape(-1, share)
 
     def _on_each(self, piece: Callable[..., Any], shared: Any, shares: list[Any]) -> list[Any]:
-        x64 = jax.config.jax_enable_x64
+        layout, x64 = self._plan.layout, jax.config.jax_enable_x64
+        in_waves, turn = layout.vectorized and len(shares) > 1, Semaphore(self._plan.calls_at_once)
+        if self._placed is None:
+            self._placed = transfer.put(transfer.without_keys(self.search), layout.everywhere)
 
         def work(share: Any) -> Any:
-            with self._turn, jax.enable_x64(x64):  # the caller's setting is thread-local
+            with turn, jax.enable_x64(x64):  # the caller's setting is thread-local
                 if isinstance(jax.tree.leaves(share)[0], np.ndarray):
-                    share = transfer.put(share, self._layout.of_states)
+                    share = transfer.put(share, layout.of_states)
                 made = jax.block_until_ready(piece(self._placed, shared, share))
-                return transfer.fetch(made) if self._in_waves else made
+                return transfer.fetch(made) if in_waves else made
 
-        return list((self._pool.map if self._layout.threaded else map)(work, shares))
+        return list((self._pool.map if layout.threaded else map)(work, shares))
 
 
 @jax.jit

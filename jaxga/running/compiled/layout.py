@@ -14,6 +14,7 @@ from jaxga.running.search import Search
 # XLA stops at 256-bit vectors unless told otherwise; a CPU without wider ones ignores this.
 _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 _ONE_CORE_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+_LARGE_RUN = 2**22  # bytes at which a call of its own costs less than a copy into a stack of runs
 
 
 @dataclass(frozen=True)
@@ -82,13 +83,15 @@ def lay_out(search: Search, runs: int) -> Layout:
         available = available[:runs]
     mesh = devices.mesh_of(available, parts)
     depth = math.ceil(runs / mesh.size) if split == "runs" else runs
+    least = memory.least_for_one_run(search.ga)
     if devices.accelerated():
-        room = memory.on_device() // memory.least_for_one_run(search.ga)
+        room = memory.on_device() // least
         return Layout(mesh, split, in_even_waves(depth, room), vectorized=True)
     if mesh.size > 1:
         return Layout(mesh, split, depth, vectorized=False)
     cores = core_count()
-    return Layout(mesh, split, math.ceil(runs / cores), vectorized=False, one_core=runs >= cores)
+    depth = 1 if least > _LARGE_RUN else math.ceil(runs / cores)
+    return Layout(mesh, split, depth, vectorized=False, one_core=runs >= cores)
 
 
 def in_even_waves(runs: int, room: int) -> int:

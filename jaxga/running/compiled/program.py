@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.stages import Compiled
 from jax.tree_util import Partial
 
@@ -23,6 +22,7 @@ class Program(NamedTuple):
     """The methods of `Search`, compiled over a leading axis of runs, with keys as plain words.
 
     `scratch` is the bytes that a call needs on a device, and `held` those it takes and returns.
+    `state_bytes` is the size of one run's state.
     """
 
     start: Compiled
@@ -30,6 +30,7 @@ class Program(NamedTuple):
     finish: Compiled
     scratch: int
     held: int
+    state_bytes: int
 
 
 def compile_program(search: Search, layout: Layout) -> Program:
@@ -58,7 +59,7 @@ def _compile(structure: Any, types: Any, layout: Layout, *_: Any) -> Program:
             one_run = functools.partial(method, traced_afresh(search), *shared)
 
             def on_one_device(each: Any) -> Any:
-                return jax.vmap(one_run)(each) if layout.vectorized else lax.map(one_run, each)
+                return devices.over_runs(one_run, each, layout.vectorized)
 
             if layout.split == "runs" and layout.mesh.size > 1:
                 return without_keys(devices.shard(on_one_device, layout.mesh, by_run.spec)(each))
@@ -86,4 +87,5 @@ def _compile(structure: Any, types: Any, layout: Layout, *_: Any) -> Program:
     needs = [piece.memory_analysis() for piece in pieces]
     scratch = max(need.temp_size_in_bytes for need in needs)
     held = max(need.argument_size_in_bytes + need.output_size_in_bytes for need in needs)
-    return Program(first, second, third, scratch, held)
+    state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(states))
+    return Program(first, second, third, scratch, held, state_bytes // layout.share)

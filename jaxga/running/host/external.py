@@ -24,11 +24,16 @@ class ExternalRuns(HostRuns, DrivenRuns):
     """All runs of one algorithm, with each generation of all of them evaluated together."""
 
     kind = "External"
-    longest_chunk = 1  # evaluations may be dear, so Ctrl-C loses one generation at most
+    first_chunk, longest_chunk = 0, 1  # evaluations may be dear, so Ctrl-C loses few of them
 
     def __init__(self, search: Search, key: Array, count: int, evaluator: Evaluator) -> None:
         super().__init__(search, key, count, evaluator.constraints)
         self._evaluator = evaluator
+        if transfer.process_count() > 1:
+            raise ValueError(
+                "under jax.distributed, every process would evaluate an External objective on its "
+                "own. Search from one process, and give External an executor"
+            )
 
     def prepare(self) -> None:
         told = None
@@ -84,6 +89,7 @@ def _table(outcomes: list[list[Outcome]]) -> np.ndarray:
 def _best_and_worst(state: Any) -> tuple[Genomes, Array]:
     """Return two members whose outcomes are known: evaluating any others could be dear."""
     population, record = state.evaluated()
-    worst = jnp.argmax(jnp.where(population.scores.failed, -jnp.inf, population.values))
-    chosen = record.best.join(population.take(worst[None]))
+    known = record.best.join(population)
+    worst = jnp.argmax(jnp.where(known.scores.failed, -jnp.inf, known.values))
+    chosen = record.best.join(known.take(worst[None]))
     return chosen.genomes, chosen.scores.table

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.tree_util import Partial
 
 from jaxga.base import devices, random
@@ -111,7 +111,7 @@ def _over_runs(piece: Callable[..., Any], vectorized: bool, shared: Any, each: A
     def one_run(own: Any) -> Any:
         return piece(*shared, *own)
 
-    return jax.vmap(one_run)(each) if vectorized else lax.map(one_run, each)
+    return devices.over_runs(one_run, each, vectorized)
 
 
 def _start(search: Search, key: Array, run: Array) -> tuple[Genomes, Any]:
