@@ -12,13 +12,19 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # Most tests compile much and compute little, so they skip LLVM's optimiser.
-_FLAGS = ["--xla_backend_optimization_level=0", os.environ.get("XLA_FLAGS", "")]
+_FLAGS = [
+    "--xla_backend_optimization_level=0",
+    "--xla_llvm_disable_expensive_passes=true",
+    os.environ.get("XLA_FLAGS", ""),
+]
 if jax.__version_info__ < (0, 11):
     _FLAGS.append("--xla_cpu_use_fusion_emitters=false")
 os.environ["XLA_FLAGS"] = " ".join(_FLAGS).strip()
+jax.config.update("jax_traceback_in_locations_limit", 0)
 
 
 @pytest.fixture
 def optimized(monkeypatch):
     """Compile searches as users get them, for a test that runs long."""
     monkeypatch.setitem(layout._CPU_OPTIONS, "xla_backend_optimization_level", 3)
+    monkeypatch.setitem(layout._CPU_OPTIONS, "xla_llvm_disable_expensive_passes", False)

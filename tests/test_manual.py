@@ -25,7 +25,7 @@ def as_a_user(monkeypatch):
 
 @pytest.mark.manual
 @pytest.mark.usefixtures("as_a_user")
-@pytest.mark.parametrize("page", filter(blocks_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(blocks_of, PAGES)], ids=lambda page: page.name)
 def test_the_blocks_of_a_page_run_in_order(page, tmp_path):
     blocks = blocks_of(page)
     programs = [block for block in blocks if "__main__" in block]  # these stand alone

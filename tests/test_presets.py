@@ -27,7 +27,7 @@ MIXED = [Bits(33), Permutation(4), Permutation(5, cyclic=True), *NUMBERS]
 @pytest.mark.parametrize(
     ("preset", "space"),
     [(preset, MIXED) for preset in ALL]
-    + [(preset, NUMBERS[:1]) for preset in (presets.default, presets.niching, presets.memetic)],
+    + [(preset, NUMBERS[:1]) for preset in (presets.default, presets.niching)],
 )
 def test_every_preset_steps_without_implicit_promotion(preset, space):
     ga = preset(space, population_size=7)

@@ -75,6 +75,4 @@ def map_rows(function: Callable[..., Any], *batches: Any) -> Any:
 
 def over_runs(function: Callable[[Any], Any], batch: Any, vectorized: bool) -> Any:
     """Map over the first axis, at once or in turn."""
-    if rows.count(batch) == 1:  # a loop would copy it, and vmap turns branches into selects
-        return rows.take(function(rows.take(batch, 0)), None)
     return jax.vmap(function)(batch) if vectorized else lax.map(function, batch)

@@ -109,7 +109,11 @@ class Restart(Wrapper):
         )
 
         def next_round(ended: Round) -> Round:
-            known = ended.archive.join(parents)
+            leaving = parents
+            if self.when_level:  # the members are all but clones of the best
+                places = jnp.arange(len(parents))
+                leaving = parents.without(places != jnp.argmin(parents.scores.order))
+            known = _without_clones(space, ended.archive.join(leaving))
             archive = known.take(ranking.smallest(known.scores.order, len(parents)))
             return self.init(space, survivors).replace(restarts=ended.restarts + 1, archive=archive)
 
@@ -120,6 +124,12 @@ class Restart(Wrapper):
 
     def report(self, memory: Round) -> dict[str, Array]:
         return {**super().report(memory), "restarts": memory.restarts.astype(float)}
+
+
+def _without_clones(space: Space, members: Population) -> Population:
+    digests = jnp.where(members.scores.failed, 0, space.digest(members.genomes))
+    below, _, ranked = ranking.ranks(digests)
+    return members.without(ranked[below] != jnp.arange(len(members), dtype=jnp.int32))
 
 
 def _extreme(population: Population, pick: Any) -> Scores:

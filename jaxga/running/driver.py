@@ -103,12 +103,11 @@ def conclude(search: Search, fields: dict[str, Any], progress: Progress, reason:
     generations = np.minimum(recorder.generations, last[:, None])
     counts = {"generation": generations, "evaluations": search.evaluations_by(generations)}
     first = {name: columns[name] for name in (*_SIGNED_COLUMNS, "diversity")}
+    failed = np.isnan(fields["value"]) & np.isnan(fields["online"]) & (reason != "interrupted")
     return Result(
         **fields,
         generations=last,
-        stop_reason=np.where(
-            np.isnan(fields["value"]) & (reason != "interrupted"), "failed", reasons
-        ),
+        stop_reason=np.where(failed, "failed", reasons),
         history=History(counts | first | columns),
         maximize=maximize,
     )

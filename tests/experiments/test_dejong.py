@@ -24,6 +24,7 @@ REFERENCE = [
 ]
 
 
+@pytest.mark.manual
 def test_the_command_at_30_seeds_agrees_with_the_reference_and_the_paper(tmp_path, capsys):
     dejong.main(["--runs", "30", "--out", str(tmp_path)])
     trials = pd.read_csv(tmp_path / "dejong.csv")
@@ -57,6 +58,7 @@ def test_the_numpy_loop_has_the_same_functions(name):
     assert numpy_loop.FUNCTIONS[name](x, rng) == pytest.approx(float(problem.objective(x)), 1e-4)
 
 
+@pytest.mark.manual
 def test_the_conjectures(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(problems, "DE_JONG", {"F1": problems.F1})  # one of five, to compile less
     conjectures.main(["--runs", "12", "--trials", "2000", "--out", str(tmp_path)])

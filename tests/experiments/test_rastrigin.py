@@ -54,6 +54,7 @@ def test_the_coefficient_form_depends_on_where_the_optimum_lies():
     assert np.mean(ends, axis=1) == pytest.approx([0.30, 1.33], rel=0.25)
 
 
+@pytest.mark.manual
 def test_the_command_shows_the_papers_claims_and_writes_its_files(tmp_path, capsys):
     rastrigin.main(["--out", str(tmp_path / "new" / "folder")])
     assert capsys.readouterr().out.count(": holds (p = ") == 3

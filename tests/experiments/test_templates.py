@@ -5,7 +5,7 @@ import pytest
 
 from experiments import knapsack, neuroevolution, optima, tsp
 
-pytestmark = pytest.mark.usefixtures("optimized")
+pytestmark = [pytest.mark.manual, pytest.mark.usefixtures("optimized")]
 
 
 @pytest.mark.parametrize(

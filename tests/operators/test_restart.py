@@ -38,7 +38,7 @@ def test_the_default_keeps_searching_and_keeps_what_earlier_rounds_found():
     result = jaxga.minimize(problems.himmelblau, Real(-6, 6, 2), evaluations=60_000)
     assert result.history.restarts[-1] > 10
     assert result.history.diversity[-100:].max() > 30
-    assert len(result.distinct(min_distance=0.1)[1] < 1e-6) >= 2
+    assert np.sum(result.distinct(min_distance=0.1)[1] < 1e-6) >= 3
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,8 @@ def test_the_adaptive_ga_takes_uniqueness_and_lowers_for_accelerators():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-def test_a_population_of_4096_with_as_many_children_fits_in_1_gb():
+def test_a_population_of_4096_with_as_many_children_fits_in_1_gb(monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS")
     script = """
 import jaxga
 ga = jaxga.GA(jaxga.Bits(1024), 4096, 4096, uniqueness=jaxga.Uniqueness(12))

@@ -108,7 +108,7 @@ def interrupt_at_chunk(monkeypatch, number):
 
 def test_ctrl_c_returns_and_saves_the_result_so_far(monkeypatch, tmp_path):
     options = {"runs": 4, "generations": 20, "checkpoint": tmp_path / "study.npz"}
-    interrupt_at_chunk(monkeypatch, 21 + 8)
+    interrupt_at_chunk(monkeypatch, 20 + 7)
     with pytest.warns(RuntimeWarning, match="interrupted.*without 'c'"):
         study = jaxga.compare(sphere, dict.fromkeys("abc", GA), **options)
     assert [result.stop_reason[0] for result in study.values()] == ["generations", "interrupted"]
