@@ -5,18 +5,19 @@ import dataclasses
 import importlib
 import importlib.util
 from functools import partial
+from statistics import median
 
 import jax
 import pandas as pd
 
 import jaxga
-from benchmarks.timing import Contender, machine, race
+from benchmarks.timing import Contender, machine, race, seconds
 from benchmarks.workloads import FOR_ACCELERATORS, WORKLOADS, Workload
 
 PEER = "evosax SimpleGA"
 THREADED_PEER = "evosax SimpleGA, threaded"
 HOST_PEERS = ("pygmo", "DEAP", "pymoo", "PyGAD")
-_HOST_GENES = 500_000  # about as many as a library that loops on the host is given to make
+_HOST_GENES = 300_000  # about as many as a library that loops on the host is given to make
 
 
 def contenders(workload: Workload) -> dict[str, Contender]:
@@ -56,7 +57,7 @@ def measure(workload: Workload, repeats: int) -> pd.DataFrame:
 def host_peers(workload: Workload) -> pd.Series:
     """Return the nanoseconds for a gene of libraries that make one run at a time, on one core."""
     each = workload.population * workload.genes
-    short = dataclasses.replace(workload, runs=1, generations=max(_HOST_GENES // each, 2))
+    short = dataclasses.replace(workload, runs=1, generations=max(_HOST_GENES // each, 1))
     entries = {}
     for name in HOST_PEERS:
         if importlib.util.find_spec(name.lower()):
@@ -65,7 +66,9 @@ def host_peers(workload: Workload) -> pd.Series:
         else:
             print(f"{name} is not installed: skipped")
     genes = each * (short.generations + 1)  # in a short run, the first population counts too
-    return pd.Series({n: 1e9 * t.warm / genes for n, t in race(entries, 3, cold=False).items()})
+    repeats = 3 if each < _HOST_GENES else 1  # they compile nothing, and one call can take a minute
+    times = {name: median(seconds(run) for _ in range(repeats)) for name, run in entries.items()}
+    return 1e9 * pd.Series(times, dtype=float) / genes
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import jax
 
 Contender = Callable[[], object]
-_PATIENCE_SECONDS = 30
+_PATIENCE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Timing:
 def race(contenders: Mapping[str, Contender], repeats: int, cold: bool = True) -> dict[str, Timing]:
     """Time each contender cold, then warm in turns, so that a drift in load hits all alike.
 
-    A race that has lasted half a minute ends early, after three turns at least.
+    A race that has lasted 20 seconds ends early, after three turns at least.
     """
     first = {}
     for name, contender in contenders.items():
