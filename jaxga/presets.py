@@ -163,7 +163,7 @@ def _continuous(space: Space) -> bool:
 def _usual_size(space: Space) -> int:
     if _continuous(space):
         return min(max(4 * round(1 + 2.4 * math.log(space.genes)), 12), 64)
-    return 8 if isinstance(space, BitString) else min(max(5 * space.genes, 16), 100)
+    return 12 if isinstance(space, BitString) else min(max(5 * space.genes, 16), 100)
 
 
 @functools.cache  # one object, so that equal GAs share a compilation

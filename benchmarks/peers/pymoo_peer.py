@@ -33,5 +33,7 @@ class Vectorized(Problem):
 def contender(workload: Workload) -> Contender:
     """Return one run, without the search for duplicates, which would only slow it."""
     problem = Vectorized(workload.genes, workload.bounds, workload.numpy_objective)
-    algorithm = (BGA if workload.binary else GA)(pop_size=workload.population, eliminate_duplicates=False)
+    algorithm = (BGA if workload.binary else GA)(
+        pop_size=workload.population, eliminate_duplicates=False
+    )
     return lambda: minimize(problem, algorithm, ("n_gen", workload.generations + 1), seed=0).F

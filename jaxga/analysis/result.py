@@ -163,7 +163,7 @@ class Result:
         with np.printoptions(precision=4, threshold=24, linewidth=72):
             plain = isinstance(best.solution, np.ndarray)
             rows["solution"] = str(best.solution) if plain else pprint.pformat(best.solution)
-        rows["evaluations"] = f"{best.evaluations:,} in {best.generations:,} generations"
+        rows["evaluations"] = f"{_span(self.evaluations)} in {_span(self.generations)} generations"
         rows["stopped by"] = ", ".join(np.unique(self.stop_reason))
         if not np.all(self.feasible):
             rows["infeasible"] = f"{np.sum(~np.asarray(self.feasible))} of {self.runs or 1} runs"
@@ -172,3 +172,7 @@ class Result:
         if np.any(self.unrepaired):
             rows["unrepaired"] = f"{np.sum(self.unrepaired):,} children stayed too near another"
         return title, rows
+
+
+def _span(counts: Any) -> str:
+    return " to ".join(f"{count:,}" for count in sorted({np.min(counts), np.max(counts)}))

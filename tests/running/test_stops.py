@@ -30,6 +30,7 @@ def test_a_target_freezes_each_run_at_the_generation_that_meets_it():
     for index, last in enumerate(met):
         cut = run(generations=last)[index]
         assert_same_result(result[index], type(cut)(**vars(cut) | {"stop_reason": "target"}))
+    assert f"in {met.min()} to {met.max()} generations" in str(result)
     assert len(result.to_dataframe()) == sum(met + 1)
     assert result.plot().axes[0].lines[0].get_xdata()[-1] == result.evaluations.max()
 
