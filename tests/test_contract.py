@@ -172,14 +172,14 @@ def test_a_space_keeps_its_promises(name):
     space = as_space(SPACES[name][0])
 
     @jax.jit
-    def facts():
-        genomes = space.sample(KEY, 1500)
-        few, clones = space.sample(KEY, 9), rows.take(genomes, np.zeros(5, int))
+    def facts(genomes, few):
+        clones = rows.take(genomes, np.zeros(5, int))
         distances = space.distance(rows.take(few, (slice(None), None)), rows.take(few, None))
         spreads = [diversity.measure(space, members) for members in (genomes, clones)]
         return rows.take(genomes, slice(9)), few, distances, spreads, space.digest(few)
 
-    prefix, few, distances, (random_spread, clone_spread), digests = facts()
+    samples = jax.jit(lambda: (space.sample(KEY, 1500), space.sample(KEY, 9)))()
+    prefix, few, distances, (random_spread, clone_spread), digests = facts(*samples)
     assert_same_bits(prefix, few)
     np.testing.assert_allclose(distances, distances.T, rtol=1e-6)
     assert not np.diag(distances).any()
