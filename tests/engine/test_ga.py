@@ -44,7 +44,7 @@ def test_ask_and_tell_equal_step_and_run(ga):
     scanned, infos = ga.run(start, largest_gene, 5)
     # A scan is another program, which may fuse a product and a sum that the step does not.
     np.testing.assert_allclose(scanned.population.genomes, stepped.population.genomes, atol=1e-4)
-    assert infos["best"][-1] == ga.best(stepped)[1]
+    assert infos["best"][-1] == ga.best(scanned)[1]
 
 
 @each_ga
