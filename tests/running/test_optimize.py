@@ -78,11 +78,14 @@ def test_maximize_is_the_mirror_image():
         np.testing.assert_allclose(high.history[name], sign * low.history[name], rtol=1e-6)
 
 
-@pytest.mark.parametrize("cores", [1, 3, 8])
-def test_threads_never_change_a_result(monkeypatch, cores):
-    expected = run()
-    monkeypatch.setattr(layout, "core_count", lambda: cores)
-    assert_same_result(run(), expected)
+@pytest.mark.usefixtures("optimized")  # without LLVM's optimiser, rounding depends on the loop
+def test_threads_never_change_a_result(monkeypatch):
+    ga, results = presets.adaptive(SPACE, population_size=21), []  # a size no other test compiles
+    for cores in (1, 3, 8):
+        monkeypatch.setattr(layout, "core_count", lambda cores=cores: cores)
+        results.append(run(ga))
+    for result in results[1:]:
+        assert_same_result(result, results[0])
 
 
 def test_chunks_never_change_a_result(monkeypatch):
