@@ -47,7 +47,7 @@ def split(key: Array, count: int) -> Array:
 
 def fold_in(key: Array, index: ArrayLike) -> Array:
     """Return key number `index` of a split, without making the others."""
-    halves = _threefry(
+    halves = threefry(
         jax.random.key_data(key), jnp.uint32(0), jnp.asarray(index).astype(jnp.uint32)
     )
     return _wrap(materialize(jnp.stack(halves)))
@@ -108,13 +108,13 @@ def _wrap(data: ArrayLike) -> Array:
 def blocks(key: Array, count: int, turn: ArrayLike = 0) -> tuple[Array, Array]:
     """Return two random words for each of `count` places. Each `turn` gives others."""
     # One flat counter: XLA vectorises along the last axis only, and rows are often short.
-    return _threefry(
+    return threefry(
         jax.random.key_data(as_key(key)), jnp.uint32(turn), lax.iota(jnp.uint32, count)
     )
 
 
 @jax.jit
-def _threefry(key: Array, turn: Array, counter: Array) -> tuple[Array, Array]:
+def threefry(key: Any, turn: Array, counter: Array) -> tuple[Array, Array]:
     """Threefry-2x32-20 (Salmon et al. 2011) of the blocks (turn, counter)."""
     schedule = (key[0], key[1], key[0] ^ key[1] ^ _PARITY)
     first, second = jnp.full_like(counter, turn + schedule[0]), counter + schedule[1]

@@ -1,0 +1,28 @@
+"""Calls of NVRTC and of the CUDA driver, through NVIDIA's bindings. Any failure is `Unfusable`."""
+
+import functools
+import importlib
+from typing import Any
+
+from jaxga.kernel.graph import Unfusable
+
+
+def library(name: str) -> Any:
+    try:
+        return importlib.import_module(f"cuda.bindings.{name}")
+    except ImportError as error:
+        raise Unfusable(f"the package cuda-bindings cannot be imported ({error})") from error
+
+
+def _call(name: str, function: str, *arguments: Any) -> Any:
+    """Return what the function gives besides its status."""
+    try:
+        status, *values = getattr(library(name), function)(*arguments)
+    except RuntimeError as error:  # the bindings load a library at its first call
+        raise Unfusable(f"{function} cannot be called: {error}") from error
+    if status:
+        raise Unfusable(f"{function} gave {status.name}")
+    return values[0] if len(values) == 1 else values
+
+
+nvrtc, driver = functools.partial(_call, "nvrtc"), functools.partial(_call, "driver")
