@@ -23,6 +23,7 @@ from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed, Variation
 from jaxga.running.ask_tell import AskTell
 from jaxga.running.checkpoints.archive import CheckpointError
+from jaxga.running.explanation import Explanation, explain
 from jaxga.running.optimize import compare, maximize, minimize
 from jaxga.spaces import BinaryCoded, Bits, Choice, Integer, Permutation, Real, Space
 
@@ -41,6 +42,7 @@ __all__ = [
     "Clearing",
     "Constrained",
     "Differential",
+    "Explanation",
     "External",
     "History",
     "Integer",
@@ -63,6 +65,7 @@ __all__ = [
     "compare",
     "crossover",
     "diversity",
+    "explain",
     "maximize",
     "minimize",
     "mutation",

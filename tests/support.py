@@ -50,6 +50,7 @@ def assert_same_result(first, second):
     def arrays(result):
         return vars(result) | {
             "history": dict(result.history),
+            "population": result.population,
             "candidates": result.candidates.groups,
         }
 

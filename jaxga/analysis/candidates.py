@@ -1,6 +1,5 @@
 """The solutions that a search still holds when it ends, and which of them really differ."""
 
-import dataclasses
 from typing import Any, Self
 
 import jax
@@ -9,32 +8,49 @@ import numpy as np
 from jaxga.base import checks, rows
 from jaxga.spaces import Genomes, Space
 
+_DECODED_GENES = 2**26  # at a time
 
-@dataclasses.dataclass(frozen=True, eq=False)
+Groups = list[tuple[Genomes, Any]]
+
+
 class Candidates:
     """The best solution, the last population and any archive, with axes for runs and members.
 
-    Attributes:
-        space: Their space.
-        groups: Genomes and their costs, which are NaN where a member is not feasible.
+    Their genomes may still be on a device. They are fetched when they are first read.
     """
 
-    space: Space
-    groups: list[tuple[Genomes, np.ndarray]]
+    def __init__(self, space: Space, groups: Groups, runs: np.ndarray) -> None:
+        self.space, self._groups, self._runs = space, groups, runs
+
+    @property
+    def groups(self) -> Groups:
+        """Genomes and their costs, which are NaN where a member is not feasible."""
+        return [self._group(index) for index in range(len(self._groups))]
 
     def of_runs(self, runs: Any) -> Self:
-        return dataclasses.replace(self, groups=rows.take(self.groups, np.atleast_1d(runs)))
+        return type(self)(self.space, self._groups, self._runs[np.atleast_1d(runs)])
+
+    def solutions(self, group: int) -> Any:
+        genomes, costs = self._group(group)
+        with jax.enable_x64(costs.dtype == np.float64):
+            return solutions_of(self.space, genomes)
+
+    def _group(self, index: int) -> tuple[Genomes, np.ndarray]:
+        # In the list that all the runs of a result share, so that the device is rid of them.
+        self._groups[index] = group = jax.tree.map(np.asarray, self._groups[index])
+        whole = np.array_equal(self._runs, np.arange(len(group[1])))
+        return group if whole else rows.take(group, self._runs)
 
     def distinct(self, count: Any, min_distance: Any) -> tuple[Any, np.ndarray]:
         """Return solutions and costs, best first, each far enough from all that come before it."""
         count = np.inf if count is None else checks.whole("count", count, 1)
         min_distance = checks.number("min_distance", min_distance, 0)
+        groups = self.groups
         genomes, costs = jax.tree.map(
-            lambda *arrays: np.concatenate([a.reshape(-1, *a.shape[2:]) for a in arrays]),
-            *self.groups,
+            lambda *arrays: np.concatenate([a.reshape(-1, *a.shape[2:]) for a in arrays]), *groups
         )
         # The first group leads: under noise, only its costs are more than one lucky draw.
-        leader = np.argsort(self.groups[0][1].ravel())[:1]
+        leader = np.argsort(groups[0][1].ravel())[:1]
         left, chosen = ~np.isnan(costs), list[int]()
         with jax.enable_x64(costs.dtype == np.float64):
             located = _locate(self.space, genomes)
@@ -46,6 +62,20 @@ class Candidates:
                     left[member] = False
             solutions = self.space.decode_on_host(genomes)
         return rows.take(solutions, np.array(chosen, int)), costs[chosen]
+
+
+def solutions_of(space: Space, genomes: Genomes) -> Any:
+    """Decode genomes that have axes for runs and for members, on the host."""
+    runs, members = jax.tree.leaves(genomes)[0].shape[:2]
+    flat = jax.tree.map(lambda leaf: np.asarray(leaf).reshape(-1, leaf.shape[-1]), genomes)
+    # Decoding borrows a device, which may hold far fewer runs than the host does.
+    block = members * max(_DECODED_GENES // (members * space.genes), 1)
+    first, *rest = (
+        space.decode_on_host(rows.take(flat, slice(start, start + block)))
+        for start in range(0, runs * members, block)
+    )
+    solutions = jax.tree.map(lambda *parts: np.concatenate(parts), first, *rest) if rest else first
+    return jax.tree.map(lambda leaf: leaf.reshape(runs, members, *leaf.shape[1:]), solutions)
 
 
 @jax.jit

@@ -1,6 +1,7 @@
 """The outcome of one run, or of several runs of one algorithm."""
 
 import dataclasses
+import functools
 import html
 import pprint
 from collections.abc import Iterator
@@ -12,13 +13,14 @@ import numpy as np
 from jaxga.analysis.candidates import Candidates
 from jaxga.analysis.history import History
 from jaxga.analysis.quantiles import quantiles
+from jaxga.base import rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-_NOT_ARRAYS = ("history", "maximize", "error", "candidates")
+_NOT_ARRAYS = ("history", "maximize", "error", "candidates", "population")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -39,11 +41,10 @@ class Result:
         offline: The mean, over the same trials, of the best value so far.
         failed: How many evaluations gave NaN or raised.
         unrepaired: How many children uniqueness could not move far enough.
-        population: The solutions of the last population.
-        values: Their values.
+        values: The values of the last `population`.
         history: The course of the run.
         maximize: Whether larger values are better.
-        candidates: What `distinct` chooses from.
+        candidates: What `population` and `distinct` are read from.
         error: The traceback of the first `External` evaluation that raised, or `None`.
     """
 
@@ -57,7 +58,6 @@ class Result:
     offline: Any
     failed: Any
     unrepaired: Any
-    population: Any
     values: np.ndarray
     history: History
     maximize: bool
@@ -68,6 +68,12 @@ class Result:
     def runs(self) -> int | None:
         """The length of the leading axis, or `None` for a single run."""
         return len(self.value) if np.ndim(self.value) else None
+
+    @functools.cached_property
+    def population(self) -> Any:
+        """The solutions of the last population. A device sends them when they are first read."""
+        solutions = self.candidates.solutions(1)
+        return solutions if self.runs is not None else rows.take(solutions, 0)
 
     @property
     def feasible_value(self) -> Any:
@@ -135,43 +141,43 @@ class Result:
         return frame.drop_duplicates(["run", "generation"], ignore_index=True)
 
     def __repr__(self) -> str:
-        title, rows = self._summary()
+        title, facts = self._summary()
         indent = "\n" + " " * 15
-        lines = (f"  {name:<13}{text.replace(chr(10), indent)}" for name, text in rows.items())
+        lines = (f"  {name:<13}{text.replace(chr(10), indent)}" for name, text in facts.items())
         return "\n".join([title, *lines])
 
     def _repr_html_(self) -> str:
-        title, rows = self._summary()
+        title, facts = self._summary()
         cells = "".join(
             f"<tr><th>{name}</th><td style='text-align:left'>{html.escape(text)}</td></tr>"
-            for name, text in rows.items()
+            for name, text in facts.items()
         )
         return f"<p>{title}</p><table>{cells}</table>"
 
     def _summary(self) -> tuple[str, dict[str, str]]:
         goal = "maximum" if self.maximize else "minimum"
         if self.runs is None:
-            title, best, rows = f"Result ({goal})", self, {"value": f"{self.value:.6g}"}
+            title, best, facts = f"Result ({goal})", self, {"value": f"{self.value:.6g}"}
         else:
             title = f"Result of {self.runs} run{'s' * (self.runs != 1)} ({goal})"
             best = self.best_run
             low, median, high = quantiles(self.feasible_value, (0.25, 0.5, 0.75), self.maximize)
-            rows = {
+            facts = {
                 "value": f"median {median:.4g}, quartiles {low:.4g} to {high:.4g}",
                 "best run": f"{best.value:.6g}",
             }
         with np.printoptions(precision=4, threshold=24, linewidth=72):
             plain = isinstance(best.solution, np.ndarray)
-            rows["solution"] = str(best.solution) if plain else pprint.pformat(best.solution)
-        rows["evaluations"] = f"{_span(self.evaluations)} in {_span(self.generations)} generations"
-        rows["stopped by"] = ", ".join(np.unique(self.stop_reason))
+            facts["solution"] = str(best.solution) if plain else pprint.pformat(best.solution)
+        facts["evaluations"] = f"{_span(self.evaluations)} in {_span(self.generations)} generations"
+        facts["stopped by"] = ", ".join(np.unique(self.stop_reason))
         if not np.all(self.feasible):
-            rows["infeasible"] = f"{np.sum(~np.asarray(self.feasible))} of {self.runs or 1} runs"
+            facts["infeasible"] = f"{np.sum(~np.asarray(self.feasible))} of {self.runs or 1} runs"
         if np.any(self.failed):
-            rows["failed"] = f"{np.sum(self.failed):,} evaluations gave NaN or raised"
+            facts["failed"] = f"{np.sum(self.failed):,} evaluations gave NaN or raised"
         if np.any(self.unrepaired):
-            rows["unrepaired"] = f"{np.sum(self.unrepaired):,} children stayed too near another"
-        return title, rows
+            facts["unrepaired"] = f"{np.sum(self.unrepaired):,} children stayed too near another"
+        return title, facts
 
 
 def _span(counts: Any) -> str:

@@ -11,14 +11,18 @@ Tree = TypeVar("Tree")
 
 
 def materialize(tree: Tree) -> Tree:
-    """Return `tree`, computed once and stored.
+    """Return `tree`, which a CPU computes once and stores.
 
-    Left alone, XLA repeats a cheap-looking producer inside each consumer. That runs the random
-    generator several times over, and inside a gather it runs without vector instructions.
+    Left alone, XLA for the CPU repeats a cheap-looking producer inside each consumer. That runs the
+    random generator several times over, and inside a gather it runs without vector instructions.
+    On an accelerator, each store would cost a kernel.
     """
-    if jax.__version_info__ >= (0, 11):
-        return lax.optimization_barrier(tree)
-    return lax.platform_dependent(tree, cpu=_through_branch, default=lax.optimization_barrier)
+    return lax.platform_dependent(tree, cpu=_stored, default=lambda tree: tree)
+
+
+def rounded(values: Array) -> Array:
+    """Return values that hold no more than their type can: XLA may skip a cast and its inverse."""
+    return lax.platform_dependent(values, cpu=_stored, default=lax.optimization_barrier)
 
 
 def when(condition: Array, change: Callable[[Tree], Tree], tree: Tree) -> Tree:
@@ -35,7 +39,10 @@ def when(condition: Array, change: Callable[[Tree], Tree], tree: Tree) -> Tree:
     return lax.while_loop(lambda carry: carry[0], turn, (condition, tree))[1]
 
 
-def _through_branch(tree: Tree) -> Tree:
+def _stored(tree: Tree) -> Tree:
+    if jax.__version_info__ >= (0, 11):
+        return lax.optimization_barrier(tree)
+
     # JAX 0.10 drops barriers before it fuses for the CPU, but it cannot fuse across a branch.
     def blank(tree: Tree) -> Tree:
         return jax.tree.map(jnp.zeros_like, tree)

@@ -108,9 +108,7 @@ def _wrap(data: ArrayLike) -> Array:
 def blocks(key: Array, count: int, turn: ArrayLike = 0) -> tuple[Array, Array]:
     """Return two random words for each of `count` places. Each `turn` gives others."""
     # One flat counter: XLA vectorises along the last axis only, and rows are often short.
-    return threefry(
-        jax.random.key_data(as_key(key)), jnp.uint32(turn), lax.iota(jnp.uint32, count)
-    )
+    return threefry(jax.random.key_data(as_key(key)), jnp.uint32(turn), lax.iota(jnp.uint32, count))
 
 
 @jax.jit

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxga.base import rows
 from jaxga.base.arithmetic import sum_over_rows
 from jaxga.base.fusion import materialize
 
@@ -63,5 +64,5 @@ def _by_pairs(keys: Array) -> Ranks:
 
     counts = sum_over_rows(against, keys, index)
     below, ties, earlier = ((counts >> _FIELD * field) & (2**_FIELD - 1) for field in range(3))
-    ranked = jnp.zeros_like(index).at[below + earlier].set(index, unique_indices=True)
+    ranked = rows.put(jnp.zeros_like(index), below + earlier, index)
     return Ranks(below, ties, ranked)

@@ -16,6 +16,11 @@ def take(batch: Any, index: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[index], batch)
 
 
+def put(batch: Any, places: Array, new: Any) -> Any:
+    """Return the batch with new rows at places that all differ, which spares a GPU a slow loop."""
+    return jax.tree.map(lambda old, own: old.at[places].set(own, unique_indices=True), batch, new)
+
+
 def join(*batches: Any) -> Any:
     return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *batches)
 

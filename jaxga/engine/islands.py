@@ -163,9 +163,6 @@ class Islands(Algorithm):
         return devices.shard(on_one_device, mesh, PartitionSpec(devices.AXIS))(state, *more)
 
     def _migrated(self, populations: Population, mesh: Any) -> Population:
-        def welcome(members: Population, worst: Array, migrants: Population) -> Population:
-            return jax.tree.map(lambda old, new: old.at[worst].set(new), members, migrants)
-
         ranked = jax.vmap(lambda members: ranking.ranks(members.scores.order).ranked)(populations)
         leaving = jax.vmap(Population.take)(populations, ranked[:, : self.migrants])
         last = rows.take(leaving, slice(-1, None))
@@ -173,7 +170,7 @@ class Islands(Algorithm):
             width = mesh.shape[devices.AXIS]
             last = lax.ppermute(last, devices.AXIS, [(i, (i + 1) % width) for i in range(width)])
         arriving = rows.join(last, rows.take(leaving, slice(-1)))
-        return jax.vmap(welcome)(populations, ranked[:, -self.migrants :], arriving)
+        return jax.vmap(rows.put)(populations, ranked[:, -self.migrants :], arriving)
 
 
 def _merged(batches: Any) -> Any:

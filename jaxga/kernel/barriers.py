@@ -21,7 +21,9 @@ def with_barriers(steps: Sequence[Step]) -> list[Step]:
                 block[:] = with_barriers(block)
     accesses = {step: access(step) for step in steps}
     levels, ordered = _levels(accesses), list[Step]()
-    for level, group in itertools.groupby(sorted(steps, key=levels.__getitem__), levels.get):
+    for level, group in itertools.groupby(
+        sorted(steps, key=levels.__getitem__), levels.__getitem__
+    ):
         ordered += (together := list(group))
         touched = (buffer for step in together for buffer in itertools.chain(*accesses[step]))
         if level % 2 == 0 and any(buffer.kind in _SHARED_BY_THREADS for buffer in touched):

@@ -146,7 +146,9 @@ class Builder:
 
     def broadcast(self, value: Value, own: Shape, shape: Shape, axes: Sequence[int]) -> Value:
         """Return an array of shape `own` spread over `shape`, in which it has the given axes."""
-        steps = {axis: step for axis, step, n in zip(axes, strides_of(own), own, strict=True) if n > 1}
+        steps = {
+            axis: step for axis, step, n in zip(axes, strides_of(own), own, strict=True) if n > 1
+        }
         return self.view(value, shape, [steps.get(axis, 0) for axis in range(len(shape))])
 
     def transpose(self, value: Value, own: Shape, axes: Sequence[int]) -> Value:
@@ -162,10 +164,11 @@ class Builder:
         def read(atom: Any) -> Value:
             if not isinstance(atom, Literal):
                 return values[atom]
-            if atom.aval.shape:
+            aval: Any = atom.aval
+            if aval.shape:
                 return self._datum(atom.val)
             return self._or_refusal(
-                lambda: self.constant(atom.val, scalars.element_type(atom.aval.dtype)), 1
+                lambda: self.constant(atom.val, scalars.element_type(aval.dtype)), 1
             )[0]
 
         for equation in jaxpr.eqns:

@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,7 +18,7 @@ from jaxga.kernel.translation import Kernel
 Launch = Callable[[Any, Sequence[Any], int], None]
 
 
-class Card(Protocol):
+class Card(Hashable, Protocol):
     """Something that runs kernels."""
 
     @property
@@ -55,7 +55,7 @@ class Nvidia:
         return _Loaded(code, self._devices, kernel.threads, kernel.shared_bytes)
 
     def _read(self, name: str) -> int:
-        attribute = library("driver").CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"]
+        attribute = getattr(library("driver").CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return driver("cuDeviceGetAttribute", attribute, self._devices[0])
 
 
@@ -65,7 +65,9 @@ _nvidia = functools.cache(Nvidia)
 class _Loaded:
     """Machine code that can run on any of some devices, until nothing refers to it."""
 
-    def __init__(self, code: bytes, devices: Sequence[Any], threads: int, shared_bytes: int) -> None:
+    def __init__(
+        self, code: bytes, devices: Sequence[Any], threads: int, shared_bytes: int
+    ) -> None:
         module = driver("cuLibraryLoadData", code, [], [], 0, [], [], 0)
         weakref.finalize(self, driver, "cuLibraryUnload", module).atexit = False
         self._kernel = driver("cuLibraryGetKernel", module, ENTRY.encode())

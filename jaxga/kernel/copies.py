@@ -3,11 +3,11 @@
 This is Chaitin's coalescing of registers. It is what lets a loop update its carry in place.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from jaxga.kernel.graph import USUAL_TURNS
-from jaxga.kernel.program import Buffer, Kind, Stage, Step, Switch, While, walk
+from jaxga.kernel.program import Buffer, Kind, Stage, Step, Switch, While, stages_in
 
 Rivals = defaultdict[Buffer, set[Buffer]]
 
@@ -15,24 +15,25 @@ Rivals = defaultdict[Buffer, set[Buffer]]
 def without_copies(steps: Sequence[Step]) -> list[Step]:
     rivals: Rivals = defaultdict(set)
     _live_before(steps, set(), rivals)
-    stages = [pair for pair in walk(steps, USUAL_TURNS) if isinstance(pair[0], Stage)]
-    readers = defaultdict[Buffer, int](int)
-    for stage, _ in stages:
-        for buffer in stage.reads:
-            readers[buffer] += 1
-    for stage, _ in sorted(stages, key=lambda pair: -pair[1]):  # those in the inner loops first
-        if stage.copies is None:
-            continue
-        source, target = stage.copies.owner, next(iter(stage.writes)).owner
-        # An output is in global memory, where only a value that nothing else reads belongs.
-        straight_out = target.kind is Kind.OUTPUT and source.kind is Kind.SCRATCH
-        alike = source.kind is target.kind or (straight_out and readers[source] == 1)
-        if alike and source is not target and source.kind is not Kind.OUTPUT:
-            if not any(rival.owner is source for rival in rivals[target]):
-                source.merged = target
-                rivals[target] |= rivals[source]
-                readers[target] += readers[source]
+    stages = sorted(stages_in(steps, USUAL_TURNS), key=lambda pair: -pair[1])  # busiest first
+    readers = Counter(buffer for stage, _ in stages for buffer in stage.reads)
+    for source, target in filter(None, (_ends(stage) for stage, _ in stages)):
+        if target.kind is Kind.OUTPUT:  # in global memory, so only if nothing else reads it
+            suited = source.kind is Kind.SCRATCH and readers[source] == 1
+        else:
+            suited = source.kind is target.kind and source is not target
+        if suited and not any(rival.owner is source for rival in rivals[target]):
+            source.merged = target
+            rivals[target] |= rivals[source]
+            readers[target] += readers[source]
     return _remaining(steps)
+
+
+def _ends(step: Step) -> tuple[Buffer, Buffer] | None:
+    """Return the buffers that a step copies from and to, if it is a copy."""
+    if not isinstance(step, Stage) or step.copies is None:
+        return None
+    return step.copies.owner, next(iter(step.writes)).owner
 
 
 def _live_before(steps: Sequence[Step], live: set[Buffer], rivals: Rivals) -> set[Buffer]:
@@ -55,13 +56,7 @@ def _live_before(steps: Sequence[Step], live: set[Buffer], rivals: Rivals) -> se
 
 
 def _remaining(steps: Sequence[Step]) -> list[Step]:
-    kept = []
     for step in steps:
-        if isinstance(step, While | Switch):
-            for block in step.blocks:
-                block[:] = _remaining(block)
-        elif isinstance(step, Stage) and step.copies is not None:
-            if step.copies.owner is next(iter(step.writes)).owner:
-                continue
-        kept.append(step)
-    return kept
+        for block in step.blocks if isinstance(step, While | Switch) else ():
+            block[:] = _remaining(block)
+    return [step for step in steps if not (ends := _ends(step)) or ends[0] is not ends[1]]

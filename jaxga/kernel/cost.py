@@ -11,11 +11,10 @@ from typing import Self
 
 from jaxga.kernel.graph import WARP
 from jaxga.kernel.models import Model
-from jaxga.kernel.program import Barrier, Stage, Step, walk
+from jaxga.kernel.program import Barrier, Step, stages_in, walk
 
-# In cycles, of which a card makes some 1.5e9 a second.
-CYCLES_A_SECOND = 1.5e9
-_BARRIER, _LAUNCH = 100, 4000
+_CYCLES_A_SECOND = 1.5e9
+_BARRIER, _LAUNCH = 100, 4000  # cycles
 _INSTRUCTIONS_A_CYCLE = 64  # of one multiprocessor
 _PRODUCT_ADVANTAGE = 16  # of XLA's tiled matrix products over plain sums
 _THREADS, _CROWDED_THREADS = range(64, 513), range(64, 257)
@@ -39,7 +38,7 @@ class Cost:
 
     @classmethod
     def of(cls, steps: Sequence[Step]) -> Self:
-        stages = [(s, s.work * turns) for s, turns in walk(steps) if isinstance(s, Stage)]
+        stages = [(stage, stage.work * turns) for stage, turns in stages_in(steps)]
         total = sum(work for _, work in stages) or 1
         return cls(
             work=total,
@@ -51,13 +50,16 @@ class Cost:
     def threads(self, model: Model, blocks: int) -> int:
         """Return the size of a block: smaller if several can share a multiprocessor and overlap."""
         allowed = _CROWDED_THREADS if blocks > model.multiprocessors else _THREADS
-        return min(max(2 ** math.ceil(math.log2(self.width / 2)), allowed[0]), allowed[-1])
+        return min(max(2 ** math.ceil(math.log2(max(self.width / 2, 1))), allowed[0]), allowed[-1])
 
-    def fused_cycles(self, model: Model, blocks: int) -> float:
-        one_block = self.work / _INSTRUCTIONS_A_CYCLE
-        return math.ceil(blocks / model.multiprocessors) * one_block + _BARRIER * self.barriers
+    def seconds(self, model: Model, blocks: int) -> float:
+        """Return the estimate for one kernel."""
+        waves = math.ceil(blocks / model.multiprocessors)
+        cycles = waves * self.work / _INSTRUCTIONS_A_CYCLE + _BARRIER * self.barriers
+        return max(cycles, 1) / _CYCLES_A_SECOND
 
-    def xla_cycles(self, model: Model, blocks: int) -> float:
+    def advantage(self, model: Model, blocks: int) -> float:
+        """Return how many times as long XLA is estimated to take."""
         work = self.work - self.products * (1 - 1 / _PRODUCT_ADVANTAGE)
-        one_block = work / _INSTRUCTIONS_A_CYCLE
-        return blocks / model.multiprocessors * one_block + _LAUNCH * max(self.barriers, 1)
+        cycles = blocks / model.multiprocessors * work / _INSTRUCTIONS_A_CYCLE
+        return (cycles + _LAUNCH * self.barriers) / _CYCLES_A_SECOND / self.seconds(model, blocks)

@@ -53,7 +53,7 @@ class Writer:
     @contextlib.contextmanager
     def block(self, head: str, times: float = 1) -> Iterator[None]:
         """Open a loop or a condition whose lines run so many times for each time that it does."""
-        self.line(f"{head} {{")
+        self.line(f"{head.rstrip()} {{".lstrip(), cost=bool(head))
         outer = self._known, self._times
         self._known, self._times = self._known.new_child(), self._times * times
         yield
@@ -110,7 +110,8 @@ class Writer:
 
     def totals(self, node: Node, row: Index, lane: object) -> list[str]:
         """Return variables with the totals of the elements of a row that fall to one lane."""
-        assert isinstance(reduce := node.operation, Reduce)
+        reduce = node.operation
+        assert isinstance(reduce, Reduce)
         arrays, starts = node.operands[: len(node.results)], node.operands[len(node.results) :]
         totals = [self.variable(start.dtype, self.element(start, Index())) for start in starts]
         self.stage.product |= reduce.product
@@ -161,9 +162,9 @@ class Writer:
             part, start, stop = reached[0]
             return self.element(part, row * (stop - start) + column + Index(-start))
         result, chosen = self.variable(node.results[0].dtype), self._named(str(column))
-        for part, start, stop in reached:
-            own = stop - start
-            with self.block(f"if ({chosen} - {start} < {own})", own / width):
-                within = self.place(f"{chosen} - {start}", own)
+        for number, (part, start, stop) in enumerate(reached, 1):
+            test, own = f"if ({chosen} < {stop})" * (number < len(reached)), stop - start
+            with self.block(f"{'else ' * (number > 1)}{test}", own / width):
+                within = self.place(f"{chosen} - {start}" if start else chosen, own)
                 self.line(f"{result} = {self.element(part, row * own + within)};", cost=0)
         return result

@@ -13,12 +13,11 @@ from jaxga.kernel.stages import Stages
 ENTRY = "fused"
 
 
-def source(
-    stages: Stages, own_inputs: range, shared: Arena, workspace: Arena, threads: int
-) -> str:
+def source(stages: Stages, own_inputs: range, shared: Arena, workspace: Arena, threads: int) -> str:
     """Return a kernel that takes a pointer for each input, for each output and for the workspace.
 
-    The outputs, the workspace and the inputs at the positions `own_inputs` have a row for each block.
+    The outputs, the workspace and the inputs at the positions `own_inputs` have a row for each
+    block.
     """
 
     def address(buffer: Buffer) -> str:
@@ -38,7 +37,9 @@ def source(
             return f"{c_type(buffer.dtype)} {buffer.name} = 0;"
         return f"{c_type(buffer.dtype)}& {buffer.name} = {buffer.owner.name};"
 
-    parameters = [f"{pointer(b)} __restrict__ all_{b.name}" for b in (*stages.inputs, *stages.outputs)]
+    parameters = [
+        f"{pointer(b)} __restrict__ all_{b.name}" for b in (*stages.inputs, *stages.outputs)
+    ]
     body = [
         "extern __shared__ __align__(16) u8 shared[];",
         "const u64 block = blockIdx.x;",
@@ -50,7 +51,7 @@ def source(
         [
             f"#define THREADS {threads}",
             resources.files(__package__).joinpath("prelude.cuh").read_text(),
-            f'extern "C" __global__ void __launch_bounds__(THREADS) {ENTRY}(',
+            f'extern "C" __global__ void __launch_bounds__(THREADS, 1) {ENTRY}(',
             *(f"    {parameter}," for parameter in parameters),
             *_braced("    u8* workspace)", body),
             "",
@@ -76,8 +77,10 @@ def _lines(steps: Sequence[Step], threads: int) -> Iterator[str]:
                 yield from _braced('_Pragma("unroll 1") while (true)', turn)
             case Switch(condition, blocks):
                 for case, block in enumerate(blocks):
-                    test = f"if ({condition.name} <= {case})" * (case < len(blocks) - 1)
-                    yield from _braced(f"{'else ' * (case > 0)}{test}", list(_lines(block, threads)))
+                    chosen = f"if ({condition.name} <= {case})" * (case < len(blocks) - 1)
+                    yield from _braced(
+                        f"{'else ' * (case > 0)}{chosen}", list(_lines(block, threads))
+                    )
 
 
 def _braced(head: str, lines: Sequence[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Giving each scratch buffer a place: in shared memory if it fits, and otherwise in the workspace.
 
-Two buffers share bytes only if a barrier lies between the last use of one and the first of the other.
+Two buffers share bytes only if a barrier parts the last use of one from the first of the other.
 """
 
 from collections import defaultdict
@@ -9,7 +9,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from jaxga.kernel.graph import USUAL_TURNS
-from jaxga.kernel.program import Barrier, Buffer, Kind, Stage, Step, Switch, While, access, walk
+from jaxga.kernel.program import (
+    Barrier,
+    Buffer,
+    Kind,
+    Stage,
+    Step,
+    Switch,
+    While,
+    access,
+    stages_in,
+)
 
 _ALIGNMENT = 16
 
@@ -33,8 +43,8 @@ def plan(steps: Sequence[Step], shared_bytes: int) -> tuple[Arena, Arena]:
     """Return the contents of one block's shared memory, and of its part of the workspace."""
     lives, loads = dict[Buffer, Life](), defaultdict[Buffer, float](float)
     _note_lives(steps, 0, lives)
-    for step, turns in walk(steps, USUAL_TURNS):
-        for buffer, elements in step.reads.items() if isinstance(step, Stage) else ():
+    for stage, turns in stages_in(steps, USUAL_TURNS):
+        for buffer, elements in stage.reads.items():
             loads[buffer.owner] += elements * turns
     logs = _logs(steps)
     wanted = [buffer for buffer in lives if buffer not in logs]
@@ -52,7 +62,7 @@ def _logs(steps: Sequence[Step]) -> set[Buffer]:
     No thread waits for a store, so in shared memory they would only take room from other blocks.
     """
     loops = [step for step in steps if isinstance(step, While)]
-    stages = [step for step, _ in walk(loops) if isinstance(step, Stage)]
+    stages = [stage for stage, _ in stages_in(loops)]
     written = {buffer.owner for stage in stages for buffer in stage.writes}
     return written - {b.owner for stage in stages for b, loads in stage.reads.items() if loads}
 

@@ -18,6 +18,41 @@ template <class To, class From> INLINE To bit_cast(From x) {
   return both.to;
 }
 
+// The 16-bit floats compute as f32, and round to the nearest, ties to even, when they are named.
+struct bf16 {
+  u16 bits;
+  bf16() = default;
+  __device__ bf16(f32 x) {
+    u32 n = bit_cast<u32>(x);
+    bits = x != x ? n >> 16 | 0x40 : (n + 0x7FFF + (n >> 16 & 1)) >> 16;
+  }
+  __device__ operator f32() const { return bit_cast<f32>((u32)bits << 16); }
+};
+
+struct f16 {
+  u16 bits;
+  f16() = default;
+  __device__ f16(f32 x) {
+    f32 size = fabsf(x);
+    u32 n = bit_cast<u32>(size), normal = (n - (112 << 23) + 0xFFF + (n >> 13 & 1)) >> 13;
+    u32 finite = size < 0x1p-14f ? (u32)rintf(size * 0x1p24f) : normal;
+    bits = (bit_cast<u32>(x) >> 16 & 0x8000) | (x != x ? 0x7E00 : size < 65520 ? finite : 0x7C00);
+  }
+  __device__ operator f32() const {
+    u32 n = bits & 0x7FFF, exponent = n < 0x7C00 ? 112 : 224;
+    f32 size = n < 0x400 ? n * 0x1p-24f : bit_cast<f32>((n << 13) + (exponent << 23));
+    return bit_cast<f32>(bit_cast<u32>(size) | (u32)(bits & 0x8000) << 16);
+  }
+};
+
+// U is the unsigned type of T's width.
+template <class T, class U> INLINE T next_after(T x, T goal) {
+  if (x != x || goal != goal) return x + goal;
+  if (x == goal) return goal;
+  if (x == 0) return bit_cast<T>((U)(bit_cast<U>(goal) & (U)1 << (8 * sizeof(U) - 1) | 1));
+  return bit_cast<T>((U)(bit_cast<U>(x) + ((x < goal) == (x > 0) ? 1 : -1)));
+}
+
 // A NaN wins.
 template <class T> INLINE T most(T a, T b) { return a > b || a != a ? a : b; }
 template <class T> INLINE T least(T a, T b) { return a < b || a != a ? a : b; }
@@ -29,7 +64,7 @@ template <class T> INLINE T quotient(T a, T b) {
 template <class T> INLINE T modulo(T a, T b) { return b == 0 ? a : is_minus_one(b) ? 0 : (T)(a % b); }
 
 template <class T, class Real> INLINE T saturate(Real x, T low, T high) {
-  return x != x ? 0 : x <= (Real)low ? low : x >= (Real)high ? high : (T)x;
+  return x != x ? 0 : +x <= low ? low : +x >= high ? high : (T)x;
 }
 
 // Integers that put -NaN first, -0 before 0, and NaN last.
@@ -47,5 +82,10 @@ template <class T> INLINE T from_lane(T x, u32 lane) { return (T)__shfl_sync(~0U
 
 // The block's threads share the elements. Element 0 falls to thread `first`, so that small stages
 // with no barrier between them run in different warps.
+INLINE u32 thread_afresh() {
+  u32 thread = threadIdx.x;
+  asm volatile("" : "+r"(thread));  // or every stage's indices would be held through the outer loops
+  return thread;
+}
 #define EACH(count, first) \
-  _Pragma("unroll 1") for (u32 i = (threadIdx.x - first) % THREADS; i < count; i += THREADS)
+  _Pragma("unroll 1") for (u32 i = (thread_afresh() - first) % THREADS; i < count; i += THREADS)

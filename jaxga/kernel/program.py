@@ -112,6 +112,11 @@ def walk(
                 yield from walk(block, usual_turns, turns * loops)
 
 
+def stages_in(steps: Sequence[Step], usual_turns: int = 1) -> list[tuple[Stage, float]]:
+    """Like `walk`, for the stages alone."""
+    return [(step, turns) for step, turns in walk(steps, usual_turns) if isinstance(step, Stage)]
+
+
 def access(step: Step) -> Access:
     """Return all the buffers that a step reads and writes, as their owners."""
     found = Access(set(), set())

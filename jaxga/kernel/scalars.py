@@ -10,8 +10,10 @@ from jaxga.kernel.graph import Unfusable
 BOOL, INT32, UINT32, UINT64 = map(np.dtype, ("bool", "int32", "uint32", "uint64"))
 
 # The prelude defines the short names.
-_C_TYPES = {"bool": "bool", "float32": "f32", "float64": "f64"} | {
-    f"{kind}{bits}": f"{kind[0]}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)
+_C_TYPES = {"bool": "bool", "bfloat16": "bf16"} | {
+    f"{family}{bits}": f"{family[0]}{bits}"
+    for family in ("int", "uint", "float")
+    for bits in (8, 16, 32, 64)
 }
 
 
@@ -27,13 +29,18 @@ def element_type(dtype: Any) -> np.dtype:
     return np.dtype(dtype)
 
 
+def kind(dtype: np.dtype) -> str:
+    """Return NumPy's letter for a kind of number; to NumPy, bfloat16 is none."""
+    return "f" if dtype.name == "bfloat16" else dtype.kind
+
+
 def c_type(dtype: np.dtype) -> str:
     return _C_TYPES[dtype.name]
 
 
 def literal(value: Any, dtype: np.dtype) -> str:
     scalar = np.asarray(value).astype(dtype)
-    if dtype.kind != "f":
+    if kind(dtype) != "f":
         return f"({c_type(dtype)}){int(scalar)}{'' if abs(int(scalar)) < 2**31 else 'ULL'}"
     if np.isfinite(scalar):
         return f"({c_type(dtype)}){float(scalar)!r}"

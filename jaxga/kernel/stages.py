@@ -73,7 +73,10 @@ class Stages:
             case Loop() as loop:
                 yield from self._loop(node, loop)
             case Branch(cases):
-                condition, results = self._buffer(1, node.operands[0].dtype), self._house(node.results)
+                condition, results = (
+                    self._buffer(1, node.operands[0].dtype),
+                    self._house(node.results),
+                )
                 yield self._fill(condition, node.operands[0])
                 yield Switch(condition, [self._deliver(case, results) for case in cases])
 

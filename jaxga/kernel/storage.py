@@ -27,7 +27,10 @@ from jaxga.kernel.graph import (
 )
 
 # Costs are in instructions.
-_STAGE_COST, _STORE_COST = 4096, 3  # of a stage with its barrier, and of each element that it stores
+_STAGE_COST, _STORE_COST = (
+    4096,
+    3,
+)  # of a stage with its barrier, and of each element that it stores
 _MOST_REPEATED_CODE = 48
 _DEEPEST_EXPRESSION = 120  # writing one is recursive
 
@@ -80,7 +83,7 @@ class _Storage:
         self._group(root)
 
     def _number(self, region: Region) -> None:
-        """Give lazy nodes even phases and others odd ones, rising wherever threads exchange data."""
+        """Give lazy nodes even phases and others odd ones, rising where threads exchange data."""
         own: dict[Node, int] = {}
         for node in region.nodes:
             if is_lazy(node):
@@ -142,8 +145,8 @@ class _Storage:
         stages = defaultdict(list)
         for node in region.nodes:
             reads = list(_reads(node)) if is_lazy(node) else []
-            cost = node.operation.cost if isinstance(node.operation, Elementwise) else bool(reads)
-            cost += sum(self._cost.get(r.operand.node, 1) * r.elements for r in reads)
+            own = node.operation.cost if isinstance(node.operation, Elementwise) else bool(reads)
+            cost = own + sum(self._cost.get(r.operand.node, 1) * r.elements for r in reads)
             depth = 1 + max((self._depth.get(r.operand.node, 0) for r in reads), default=0)
             if depth > _DEEPEST_EXPRESSION or self._pays(node, cost):
                 kind = node.size if is_lazy(node) else node

@@ -47,6 +47,15 @@ def translate(
     traced, results = jax.make_jaxpr(function, return_shape=True)(common, own)
     if traced.effects:
         raise Unfusable("it calls back to Python")
+    try:
+        return _compiled(traced, results, len(jax.tree.leaves(common)), model, blocks)
+    except Unfusable:
+        raise
+    except Exception as error:  # a new JAX may give a primitive a form that no rule expects
+        raise Unfusable(f"the translation failed ({type(error).__name__}: {error})") from error
+
+
+def _compiled(traced: Any, results: Any, common: int, model: Model, blocks: int) -> Kernel:
     given = traced.in_avals
     graph = Builder(RULES, len(given))
 
@@ -63,9 +72,9 @@ def translate(
     stages.steps = barriers.with_barriers(copies.without_copies(stages.steps))
     shared, workspace = memory.plan(stages.steps, model.shared_bytes)
     cost = Cost.of(stages.steps)
-    threads, own_inputs = cost.threads(model, blocks), range(len(jax.tree.leaves(common)), len(given))
+    threads = cost.threads(model, blocks)
     return Kernel(
-        source=emission.source(stages, own_inputs, shared, workspace, threads),
+        source=emission.source(stages, range(common, len(given)), shared, workspace, threads),
         threads=threads,
         shared_bytes=shared.bytes,
         workspace_bytes=workspace.bytes,

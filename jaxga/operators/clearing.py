@@ -80,7 +80,7 @@ class Clearing(Variation):
         moved = coordinates.box(space).nudge(climb_key, points, memory.steps[places, None])
         bred = self.newcomers(breed_key, space, population, None, count).genomes
         genomes = rows.where(climbing[places], coordinates.parted(space, moved), bred)
-        retired = jnp.zeros_like(climbing).at[places].set(~climbing[places])
+        retired = rows.put(jnp.zeros_like(climbing), places, ~climbing[places])
         return Children(genomes, places, retired=retired)
 
     def update(
@@ -99,15 +99,15 @@ class Clearing(Variation):
         steps = jnp.where(self._climbing(memory)[places], climbed, _first_steps(distances))
 
         # Of equals, the one with the shorter step stays, and then the one in the earlier place.
-        order, every = survivors.scores.order, memory.steps.at[places].set(steps)
+        order, every = survivors.scores.order, rows.put(memory.steps, places, steps)
         earlier = jnp.arange(len(survivors), dtype=jnp.int32) < places[:, None]
         settled = jnp.where(every == steps[:, None], earlier, every < steps[:, None])
         beaten = jnp.where(order == order[places, None], settled, order < order[places, None])
-        cleared = memory.cleared.at[places].set(False)
+        cleared = rows.put(memory.cleared, places, False)
         near = distances < jnp.maximum(steps, self.radius)[:, None]
         yields = (near & beaten & ~cleared).any(axis=1) | survivors.scores.failed[places]
         ousted = ((distances < self.radius) & ~beaten & ~yields[:, None]).any(axis=0)
-        return Climb(every, cleared.at[places].set(yields) | ousted)
+        return Climb(every, rows.put(cleared, places, yields) | ousted)
 
     def shortlist(self, memory: Climb, population: Population) -> list[Population]:
         return [population.without(memory.cleared)]

@@ -59,7 +59,9 @@ def drive(runs: DrivenRuns, budget: Budget, progress: Progress | None) -> Iterat
     if progress is None:
         states, seconds = _timed(runs.start)
         progress = Progress(states, Recorder(), seconds)
-        chunk = fitting(1 / seconds, seconds, min(runs.first_chunk, runs.longest_chunk))
+        chunk = fitting(
+            runs.first_pace(seconds), seconds, min(runs.first_chunk, runs.longest_chunk)
+        )
         del states
     while True:
         done = max(progress.generation, 0)

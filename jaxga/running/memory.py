@@ -31,6 +31,11 @@ def on_device() -> int:
     return int(_USABLE_SHARE * (stats["bytes_limit"] - in_use))
 
 
+def device_is_half_free() -> bool:
+    stats = devices.local().memory_stats() or {}
+    return 2 * stats.get("bytes_in_use", 0) <= stats.get("bytes_limit", 0)
+
+
 def least_for_one_run(ga: Algorithm) -> int:
     """Return the bytes of two populations and the children on a device, with nothing compiled."""
     parts = math.gcd(len(devices.in_use()), ga.islands)

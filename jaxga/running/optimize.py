@@ -19,6 +19,7 @@ from jaxga.running.campaign import run_all
 from jaxga.running.checkpoints.checkpoint import Checkpoint
 from jaxga.running.compiled.batch import Batch
 from jaxga.running.compiled.fingerprint import require_host
+from jaxga.running.compiled.fusing import ON_THE_HOST
 from jaxga.running.compiled.layout import core_count
 from jaxga.running.compiled.sharing import share_structure
 from jaxga.running.goal import Goal
@@ -42,6 +43,7 @@ class Options(TypedDict, total=False):
     initial: Any
     checkpoint: str | os.PathLike[str] | None
     progress: bool
+    fused: bool | None
 
 
 def minimize(
@@ -95,6 +97,7 @@ def compare(
     maximize: bool = False,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = True,
+    fused: bool | None = None,
 ) -> Study:
     """Run several algorithms from the same first populations.
 
@@ -116,6 +119,9 @@ def compare(
         maximize: Whether larger values are better.
         checkpoint: A file to save to every so often, and to resume from if it exists.
         progress: Whether to show a bar once the work has lasted two seconds.
+        fused: Whether an NVIDIA GPU runs each algorithm as one kernel. By default it does where
+            that should be faster; `explain` tells. `False` forces XLA. `True` forces the kernel,
+            and raises if there can be none.
     """
     if not isinstance(algorithms, Mapping) or not algorithms:
         raise TypeError(f"algorithms must be a dict with a name for each GA; got {algorithms!r}")
@@ -126,6 +132,10 @@ def compare(
     require_host(objective, key, list(gas.values()), initial)
     evaluator, sign = Evaluator.of(objective), -1.0 if maximize else 1.0
     goal = Goal.of(target, patience, sign)
+    if not isinstance(fused, bool | np.bool_ | None):
+        raise TypeError(f"fused must be True, False or None; got {fused!r}")
+    if fused and evaluator:
+        raise ValueError(f"fused=True, but {ON_THE_HOST}")
 
     with ThreadPoolExecutor(core_count()) as pool:
 
@@ -135,7 +145,8 @@ def compare(
                 batch = ExternalRuns(host_search(ga, sign, initial, goal), key, runs, evaluator)
             else:
                 task = objectives.as_task(objective).replace(sign=sign)
-                batch = Batch(Search(ga, task, ga.encode_initial(initial), goal), key, runs, pool)
+                search = Search(ga, task, ga.encode_initial(initial), goal)
+                batch = Batch(search, key, runs, pool, fused)
             return batch, Budget.of(batch.search, evaluations, generations, seconds, patience)
 
         # On an accelerator, each branch of a shared program would wait for the host.

@@ -18,9 +18,8 @@ from jaxga.members.population import Population
 from jaxga.members.scores import Scores
 from jaxga.objectives import Task
 from jaxga.running.goal import Goal, Standing
-from jaxga.spaces import Genomes, Space
+from jaxga.spaces import Genomes
 
-_DECODED_GENES = 2**26  # at a time
 _LEADERS = 7  # of the last population, and of any archive: the finalists on a noisy objective
 
 
@@ -113,25 +112,7 @@ class Search(Pytree):
 
 
 def decoded(search: Search, fields: dict[str, Any]) -> dict[str, Any]:
-    """Return what `Search.finish` gave for all runs, with solutions in place of genomes."""
-    space, groups = search.ga.space, fields["candidates"]
-    best, population = (solutions_of(space, genomes) for genomes, _ in groups[:2])
-    return fields | {
-        "solution": rows.take(best, (slice(None), 0)),
-        "population": population,
-        "candidates": Candidates(space, groups),
-    }
-
-
-def solutions_of(space: Space, genomes: Genomes) -> Any:
-    """Decode genomes that have axes for runs and for members, on the host."""
-    runs, members = jax.tree.leaves(genomes)[0].shape[:2]
-    flat = jax.tree.map(lambda leaf: np.asarray(leaf).reshape(-1, leaf.shape[-1]), genomes)
-    # Decoding borrows a device, which may hold far fewer runs than the host does.
-    block = members * max(_DECODED_GENES // (members * space.genes), 1)
-    first, *rest = (
-        space.decode_on_host(rows.take(flat, slice(start, start + block)))
-        for start in range(0, runs * members, block)
-    )
-    solutions = jax.tree.map(lambda *parts: np.concatenate(parts), first, *rest) if rest else first
-    return jax.tree.map(lambda leaf: leaf.reshape(runs, members, *leaf.shape[1:]), solutions)
+    """Return what `Search.finish` gave for all runs, with the best solutions decoded."""
+    candidates = Candidates(search.ga.space, fields["candidates"], np.arange(len(fields["value"])))
+    best = rows.take(candidates.solutions(0), (slice(None), 0))
+    return fields | {"solution": best, "candidates": candidates}

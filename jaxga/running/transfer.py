@@ -63,6 +63,10 @@ def fetch(tree: Any) -> Any:
             return multihost_utils.process_allgather(leaf, tiled=True)
         return np.asarray(leaf) if isinstance(leaf, jax.Array) else leaf
 
+    # Asked for together, small arrays arrive in the time of one.
+    for leaf in jax.tree.leaves(tree):
+        if isinstance(leaf, jax.Array) and leaf.is_fully_addressable:
+            leaf.copy_to_host_async()
     return jax.tree.map(whole, tree)
 
 

@@ -83,7 +83,9 @@ class Permutation(Space):
 
         def child(moved: Array, first: Array, second: Array) -> Array:
             wanted = _scatter(moved, first)[second]
-            queue = _scatter(second, jnp.where(wanted == 1, jnp.cumsum(wanted) - 1, self.n))
+            queue = _scatter(
+                second, jnp.where(wanted == 1, jnp.cumsum(wanted) - 1, self.n + second)
+            )
             return jnp.where(moved == 1, queue[jnp.cumsum(moved) - 1], first)
 
         moved = materialize(masks.unpack(mask, self.n).astype(jnp.int32))
@@ -150,5 +152,5 @@ def _between(place: Array, one: Array, other: Array) -> Array:
 
 
 def _scatter(values: Array, places: Array) -> Array:
-    """Return an array with each value at its place; a place past the end drops its value."""
-    return jnp.zeros_like(values).at[places].set(values, mode="drop")
+    """Return an array with each value at its own place; one past the end drops its value."""
+    return jnp.zeros_like(values).at[places].set(values, mode="drop", unique_indices=True)

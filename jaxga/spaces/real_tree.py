@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxga.base import checks
-from jaxga.base.fusion import materialize
+from jaxga.base.fusion import rounded
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments
 from jaxga.spaces.real import Real
@@ -71,7 +71,7 @@ def _cast_within(genes: Array, low: Array, high: Array, dtype: Any) -> Array:
     cast = genes.astype(jax.dtypes.canonicalize_dtype(dtype))
     if cast.dtype == genes.dtype:
         return cast
-    exact = materialize(cast).astype(genes.dtype)
+    exact = rounded(cast).astype(genes.dtype)
     inward = jnp.where(exact > high, -jnp.inf, jnp.inf).astype(cast.dtype)
     return jnp.where((exact < low) | (exact > high), jnp.nextafter(cast, inward), cast)
 

@@ -30,8 +30,11 @@ def disagreement(labels: Array, weights: Array, kinds: int) -> Array:
     """
     _, genes, each = labels.shape
     cells = labels + kinds * jnp.arange(genes, dtype=labels.dtype)[:, None]
-    held = jnp.broadcast_to(weights[:, None, None], cells.shape)
-    shares = jnp.zeros(genes * kinds).at[cells.ravel()].add(held.ravel()).reshape(genes, kinds)
+    # Summed as integers: a GPU adds floats to one place in another order each time.
+    unit = 2.0 ** (2 - jnp.finfo(weights.dtype).bits)
+    held = jnp.broadcast_to(jnp.round(weights / unit).astype(int)[:, None, None], cells.shape)
+    totals = jnp.zeros(genes * kinds, int).at[cells.ravel()].add(held.ravel())
+    shares = unit * totals.astype(float).reshape(genes, kinds)
     # Not 1 - shares: rounding in the weights would give clones a little diversity.
     others = jnp.maximum(shares.sum(axis=1, keepdims=True) / each - shares, 0)
     return jnp.sum(shares * others, axis=1) / each

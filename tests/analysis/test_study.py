@@ -27,11 +27,10 @@ def result(values, maximize=False):
         "generations": np.full(runs, 1),
         "stop_reason": np.where(np.isnan(values), "failed", "generations"),
         "failed": 19 * np.isnan(values),
-        "population": np.zeros((runs, 10, 2)),
         "values": np.zeros((runs, 10)),
     }
     defaults = {name: np.zeros(runs) for name in Result.__dataclass_fields__}
-    fields["candidates"] = Candidates(None, [])
+    fields["candidates"] = Candidates(None, [], np.arange(runs))
     return Result(**defaults | fields | {"history": History(history), "maximize": maximize})
 
 

@@ -14,7 +14,7 @@
 #define __global__
 #define __shared__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, blocks)
 #define __align__(bytes)
 #define __popc __builtin_popcount
 #define __popcll __builtin_popcountll

@@ -21,11 +21,13 @@ def test_a_study_too_large_for_the_device_runs_in_waves(monkeypatch, tmp_path):
         return jaxga.minimize(jnp.sum, GA, runs=7, generations=generations, patience=9, **options)
 
     planned, prepare = [], batch.Batch.prepare
-    monkeypatch.setattr(batch.Batch, "prepare", lambda self: planned.append(self) or prepare(self))
+    monkeypatch.setattr(
+        batch.Batch, "prepare", lambda *given: planned.append(given[0]) or prepare(*given)
+    )
     monkeypatch.setattr(devices, "accelerated", lambda: True)
     expected, whole = search(30), planned[0]._plan.program
     monkeypatch.setattr(memory, "on_device", lambda: (whole.scratch + whole.held) // 2)
-    monkeypatch.setattr("jaxga.running.search._DECODED_GENES", 900)
+    monkeypatch.setattr("jaxga.analysis.candidates._DECODED_GENES", 900)
     search(5, checkpoint=tmp_path / "run")
     assert_same_result(search(30, checkpoint=tmp_path / "run"), expected)
     assert (planned[0]._plan.layout.share, planned[-1]._plan.layout.share) == (7, 3)

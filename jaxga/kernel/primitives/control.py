@@ -14,7 +14,7 @@ from jaxga.kernel.builder import Builder, Call, Rule, unplaced
 from jaxga.kernel.graph import Branch, Constant, Loop, Region, Value
 from jaxga.kernel.primitives.rewriting import in_jax
 
-_CALLS = "jit call closed_call checkpoint remat2 custom_jvp_call custom_vjp_call eval_jaxpr"
+_CALLS = "jit call closed_call remat2 custom_jvp_call custom_vjp_call eval_jaxpr"
 # Unrolled, the turns of a short scan such as a binary search need no barriers between them.
 _MOST_UNROLLED_TURNS, _MOST_UNROLLED_EQUATIONS = 12, 400
 
@@ -84,7 +84,9 @@ def _scan(*operands: Array, jaxpr: Any, length: int, reverse: bool, **params: An
     def turn(carry: tuple[Any, list[Array], list[Array]]) -> tuple[Any, list[Array], list[Array]]:
         count, state, stacks = carry
         place = length - 1 - count if reverse else count
-        own = [lax.dynamic_index_in_dim(x, place, 0, False, allow_negative_indices=False) for x in rows]
+        own = [
+            lax.dynamic_index_in_dim(x, place, 0, False, allow_negative_indices=False) for x in rows
+        ]
         made = jaxpr_as_fun(jaxpr)(*shared, *state, *own)
         stacks = [
             lax.dynamic_update_index_in_dim(stack, row, place, 0, allow_negative_indices=False)

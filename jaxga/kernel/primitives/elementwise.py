@@ -1,5 +1,6 @@
 """Primitives that make each element from one element of each operand."""
 
+import functools
 import math
 from typing import Any
 
@@ -11,6 +12,7 @@ from jaxga.kernel import scalars
 from jaxga.kernel.builder import Builder, Call, Rule
 from jaxga.kernel.graph import Elementwise, Unfusable, Value
 from jaxga.kernel.primitives.rewriting import in_jax
+from jaxga.kernel.scalars import kind
 
 # For each primitive, its C for the kinds of its last operand: float, int, unsigned and bool.
 # $T is that operand's type, $U the unsigned type of its width, $W that width, and $f the suffix of
@@ -34,7 +36,6 @@ _C: dict[str, dict[str, str]] = {
     "le": {"fiub": "{0} <= {1}"},
     "gt": {"fiub": "{0} > {1}"},
     "ge": {"fiub": "{0} >= {1}"},
-    "eq_to": {"f": "total_order({0}) == total_order({1})", "iub": "{0} == {1}"},
     "lt_to": {"f": "total_order({0}) < total_order({1})", "iub": "{0} < {1}"},
     "le_to": {"f": "total_order({0}) <= total_order({1})", "iub": "{0} <= {1}"},
     "is_finite": {"f": "{0} - {0} == 0"},
@@ -55,29 +56,36 @@ _C: dict[str, dict[str, str]] = {
     "fmuladd": {"f": "fma$f({0}, {1}, {2})"},
     "one_minus_square": {"f": "(1 - {0}) * (1 + {0})"},
     "logistic": {"f": "1 / (1 + exp$f(-({0})))"},
+    "nextafter": {"f": "next_after<$T, $U>({0}, {1})"},
+    "exp2m1": {"f": "expm1$f({0} * ($T)0.6931471805599453)"},
+    "log2p1": {"f": "log1p$f({0}) / ($T)0.6931471805599453"},
     "erf_inv": {"f": "erfinv$f({0})"},
 }
 _LIBM = {
     1: "sqrt rsqrt cbrt exp exp2 expm1 log log2 log1p sin cos tan sinpi cospi asin acos atan "
     "sinh cosh tanh asinh acosh atanh erf erfc lgamma",
-    2: "pow atan2 nextafter",
+    2: "pow atan2",
 }
 _C |= {
     name: {"f": f"{name}$f({', '.join(['{0}', '{1}'][:operands])})"}
     for operands, names in _LIBM.items()
     for name in names.split()
 }
+_C |= {
+    f"{name}pi": {"f": f"{_C[name]['f']} / ($T){math.pi}"}
+    for name in ("asin", "acos", "atan", "atan2")
+}
 _C["add_any"] = _C["add"]
 _COSTS = {"div": 8, "rem": 8, "logistic": 24, "erf_inv": 24} | dict.fromkeys(
     " ".join(_LIBM.values()).split(), 24
 )
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge", "eq_to", "lt_to", "le_to", "is_finite")
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge", "lt_to", "le_to", "is_finite")
 
 
 def apply(graph: Builder, name: str, *operands: Value) -> Value:
     """Return a primitive of the table, applied to arrays of one size or scalars."""
     dtype = operands[-1].dtype
-    template = next((c for kinds, c in _C[name].items() if dtype.kind in kinds), None)
+    template = next((c for kinds, c in _C[name].items() if kind(dtype) in kinds), None)
     if template is None:
         raise Unfusable(f"the primitive {name} has no translation for {dtype.name}")
     width = 8 * dtype.itemsize
@@ -86,7 +94,7 @@ def apply(graph: Builder, name: str, *operands: Value) -> Value:
         "$U": f"u{width}",
         "$L": f"u{max(width, 32)}",
         "$W": str(width),
-        "$f": "f" * (width == 32),
+        "$f": "f" * (width <= 32),
     }.items():
         template = template.replace(mark, text)
     result = scalars.BOOL if name in _COMPARISONS else dtype
@@ -103,10 +111,10 @@ def expression(
 def convert(graph: Builder, value: Value, dtype: np.dtype) -> Value:
     if value.dtype == dtype:
         return value
-    if value.dtype.kind == "f" and dtype.kind in "iu":
+    if kind(value.dtype) == "f" and dtype.kind in "iu":
         low, high = (scalars.literal(n, dtype) for n in (np.iinfo(dtype).min, np.iinfo(dtype).max))
         return expression(graph, f"saturate({{0}}, {low}, {high})", dtype, value, cost=3)
-    return expression(graph, "{0}", dtype, value)
+    return expression(graph, "+{0}", dtype, value, cost="f" in (kind(dtype), kind(value.dtype)))
 
 
 def _operands(graph: Builder, call: Call) -> list[Value]:
@@ -150,7 +158,9 @@ def _bitcast_between_widths(x: Array, *, new_dtype: np.dtype) -> Array:
     shifts = 8 * narrow.itemsize * lax.iota(wide, wide.itemsize // narrow.itemsize)
     words = lax.bitcast_convert_type(x, old).astype(wide)
     shifts = jnp.expand_dims(shifts, range(x.ndim - (new == wide)))
-    words = (words << shifts).sum(axis=-1, dtype=wide) if new == wide else words[..., None] >> shifts
+    words = (
+        (words << shifts).sum(axis=-1, dtype=wide) if new == wide else words[..., None] >> shifts
+    )
     return lax.bitcast_convert_type(words.astype(new), new_dtype)
 
 
@@ -163,16 +173,22 @@ def _integer_power(x: Array, *, y: int) -> Array:
     return lax.mul(even, x) if y % 2 else even
 
 
+def _polynomial(x: Array, *coefficients: Array, **_: Any) -> Array:
+    """Horner's rule, with the constant term first among the coefficients."""
+    highest, *lower = jnp.broadcast_arrays(x, *coefficients)[:0:-1]
+    return functools.reduce(lambda total, coefficient: total * x + coefficient, lower, highest)
+
+
 def _digamma(x: Array) -> Array:
     """Reflect to the right of one half, step up to where the asymptotic series holds, and sum."""
     right = jnp.where(x < 0.5, 1 - x, x)
-    far, series = right + 10, 0.0
+    far, series = right + 10, jnp.zeros_like(x)
     for coefficient in (-691 / 32760, 1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12):
         series = (series + coefficient) / far**2
     value = jnp.log(far) - 0.5 / far - series - sum(1 / (right + step) for step in range(10))
     offset = x - jnp.round(x)
     reflected = jnp.where(offset == 0, jnp.nan, value - math.pi / jnp.tan(math.pi * offset))
-    return jnp.where(x < 0.5, reflected, value)
+    return jnp.where(x == 0, -1 / x, jnp.where(x < 0.5, reflected, value))
 
 
 RULES: dict[str, Rule] = dict.fromkeys(_C.keys() - {"round_away", "round_to_even"}, _from_the_table)
@@ -182,5 +198,6 @@ RULES |= {
     "convert_element_type": lambda graph, call: convert(graph, call.operands[0], call.dtype),
     "bitcast_convert_type": _bitcast,
     "integer_pow": in_jax(_integer_power),
+    "polynomial": in_jax(_polynomial),
     "digamma": in_jax(_digamma),
 }

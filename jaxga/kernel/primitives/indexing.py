@@ -97,7 +97,7 @@ def _window_at(operand: Shape, starts: Sequence[Array], window: Shape) -> Array:
         if length > own
     )
     places = positions(window, dict(enumerate(strides)))
-    return lax.add(places, functools.reduce(lax.add, corner, np.int32(0)))
+    return lax.add(places, functools.reduce(lax.add, corner, jnp.int32(0)))
 
 
 def _dynamic_slice(x: Array, *starts: Array, slice_sizes: Shape, **_: Any) -> Array:
@@ -132,7 +132,7 @@ def _scatter(kind: str, x: Array, starts: Array, updates: Array, **params: Any) 
     places, inside = windows.places(x.shape, starts, window, updates.shape)
     if params["mode"] != _Mode.CLIP:
         places = lax.select(inside, places, lax.full_like(places, -1))
-    unique = params["unique_indices"] and params["mode"] != _Mode.CLIP or starts[..., 0].size == 1
+    unique = (params["unique_indices"] and params["mode"] != _Mode.CLIP) or starts[..., 0].size == 1
     if params["update_jaxpr"] is None:
         return put(x, places, updates) if unique else _put_the_last(x, places, updates)
     if kind in _ATOMICS and x.dtype.kind in "iu" and x.dtype.itemsize >= 4:

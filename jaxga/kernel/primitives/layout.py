@@ -13,10 +13,7 @@ from jaxga.kernel.primitives.elementwise import convert
 from jaxga.kernel.primitives.rewriting import in_jax
 
 # A barrier asks XLA to store a value. The compiler decides that for itself.
-_UNCHANGED = (
-    "squeeze copy copy_p device_put name optimization_barrier pvary reshard sharding_constraint "
-    "stop_gradient"
-)
+_UNCHANGED = "squeeze copy device_put name optimization_barrier sharding_constraint stop_gradient"
 
 
 def concatenate(graph: Builder, parts: Sequence[Value], rows: int) -> Value:
@@ -105,7 +102,6 @@ RULES: dict[str, Rule] = dict.fromkeys(_UNCHANGED.split(), lambda graph, call: c
 RULES |= {
     "iota": _iota,
     "empty": _empty,
-    "empty2": _empty,
     "broadcast_in_dim": _broadcast,
     "reshape": _transpose,
     "transpose": _transpose,

@@ -41,15 +41,15 @@ def _jacobi(matrix: Array) -> tuple[Array, Array]:
         a, vectors = (x * cos[None] + x[:, mate] * sin[None] for x in carry)
         return a * cos[:, None] + a[mate] * sin[:, None], vectors
 
-    def unsettled(carry: tuple[Array, Array, Array]) -> Array:
+    def unsettled(carry: tuple[Array, ...]) -> Array:
         sweeps, a, _ = carry
         largest = jnp.where(eye, 0, abs(a)).max()
         return (sweeps < _MOST_SWEEPS) & (largest > jnp.finfo(a.dtype).eps)
 
-    def sweep(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    def sweep(carry: tuple[Array, ...]) -> tuple[Array, ...]:
         return carry[0] + 1, *lax.fori_loop(np.int32(0), np.int32(last), rotate, carry[1:])
 
-    start = np.int32(0), matrix / scale, eye.astype(matrix.dtype)
+    start: tuple[Array, ...] = jnp.int32(0), matrix / scale, eye.astype(matrix.dtype)
     _, diagonal, vectors = lax.while_loop(unsettled, sweep, start)
     values, order = lax.sort_key_val(diagonal[index, index] * scale, index)
     return vectors[:, order], values

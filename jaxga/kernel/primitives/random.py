@@ -65,7 +65,7 @@ def _rounds(*words: Array) -> tuple[Array, Array]:
     return random.threefry(key, first, second)
 
 
-def _counters(*, shape: Shape) -> tuple[Array, Array]:
+def _counters(*, shape: Shape, **_: Any) -> tuple[Array, Array]:
     """Return the upper and lower words of a count through all the elements."""
     lower = lax.iota(np.uint32, np.prod(shape, dtype=int)).reshape(shape)
     return jnp.zeros_like(lower), lower

@@ -25,6 +25,7 @@ from jaxga.kernel.graph import (
 from jaxga.kernel.primitives.elementwise import apply, convert
 from jaxga.kernel.primitives.layout import concatenate
 from jaxga.kernel.primitives.rewriting import in_jax
+from jaxga.kernel.scalars import kind
 
 _COMBINED_BY = {"sum": "add", "prod": "mul"} | {n: n for n in ("max", "min", "and", "or", "xor")}
 _BUSY_THREADS = 256  # rows are shared among lanes until so many threads have work
@@ -88,7 +89,9 @@ def _combining(graph: Builder, name: str, dtype: np.dtype) -> Combiner:
 def _neutral(name: str, dtype: np.dtype) -> Any:
     if dtype.kind == "b":
         return name in ("mul", "min", "and")
-    low, high = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    low, high = (
+        (-np.inf, np.inf) if kind(dtype) == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
     return {"mul": 1, "max": low, "min": high, "and": -1}.get(name, 0)
 
 
@@ -118,7 +121,7 @@ def _place_of(name: str, x: Array, *, axes: tuple[int], index_dtype: np.dtype) -
         (a, i), (b, j) = held, new
         earlier = lax.lt(j, i)
         wins = lax.select(lax.eq(a, b), earlier, beats(b, a))
-        if x.dtype.kind == "f":
+        if kind(x.dtype) == "f":
             wins = lax.select(lax.ne(a, a), lax.ne(b, b) & earlier, lax.ne(b, b) | wins)
         return lax.select(wins, b, a), lax.select(wins, j, i)
 
@@ -153,10 +156,12 @@ def _running_log_sum_exp(x: Array, *, axis: int, reverse: bool) -> Array:
     return lax.associative_scan(jnp.logaddexp, x, reverse, axis)
 
 
-def _matrix_product(graph: Builder, call: Call) -> Sequence[Value]:
+def _matrix_product(graph: Builder, call: Call) -> Value:
     """Spread both factors over the result's axes and the summed ones, multiply, and sum."""
     summed, batch = call.params["dimension_numbers"]
     whole = (*call.shape, *(call.operand_shape[axis] for axis in summed[0]))
+    narrow = kind(call.dtype) == "f" and call.dtype.itemsize == 2
+    dtype = np.dtype(np.float32) if narrow else call.dtype
     factors, first_free = [], len(batch[0])
     for side, (value, aval) in enumerate(zip(call.operands, call.given, strict=True)):
         free = _other_axes(aval.shape, [*summed[side], *batch[side]])
@@ -168,11 +173,12 @@ def _matrix_product(graph: Builder, call: Call) -> Sequence[Value]:
         own, strides = strides_of(aval.shape), [0] * len(whole)
         for place, axis in zip(places, [*batch[side], *free, *summed[side]], strict=True):
             strides[place] = own[axis]
-        factors.append(graph.view(convert(graph, value, call.dtype), whole, strides))
+        factors.append(graph.view(convert(graph, value, dtype), whole, strides))
         first_free += len(free)
-    terms, zero = apply(graph, "mul", *factors), graph.constant(0, call.dtype)
-    combiner, rows = _combining(graph, "add", call.dtype), math.prod(call.shape)
-    return _totals(graph, [terms], [zero], rows, combiner, adjacent=False, product=True)
+    terms, zero = apply(graph, "mul", *factors), graph.constant(0, dtype)
+    combiner, rows = _combining(graph, "add", dtype), math.prod(call.shape)
+    (sums,) = _totals(graph, [terms], [zero], rows, combiner, adjacent=False, product=True)
+    return convert(graph, sums, call.dtype)
 
 
 RULES: dict[str, Rule] = {f"reduce_{name}": _reduce_by_name for name in _COMBINED_BY}

@@ -6,11 +6,11 @@ from typing import Any
 
 import jax
 
-from jaxga.kernel.builder import Builder, Call, Rule
+from jaxga.kernel.builder import Builder, Call
 from jaxga.kernel.graph import Value
 
 
-def in_jax(function: Callable[..., Any]) -> Rule:
+def in_jax(function: Callable[..., Any]) -> Callable[[Builder, Call], list[Value]]:
     """Return the rule that translates `function(*operands, **params)` in a primitive's place."""
 
     def rule(graph: Builder, call: Call) -> list[Value]:

@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxga.kernel.builder import Rule
 from jaxga.kernel.primitives.indexing import put, take
 from jaxga.kernel.primitives.rewriting import in_jax
+from jaxga.kernel.scalars import kind
 
 _PAIRWISE_UP_TO = 256  # beyond it, a network's barriers cost less than comparing every pair
 
@@ -19,7 +20,7 @@ Precedes = Callable[[Array, Array], Array]
 def _sort(*arrays: Array, dimension: int, num_keys: int, **_: Any) -> list[Array]:
     def tidy(key: Array) -> Array:
         """JAX sorts every NaN last, and -0 as 0."""
-        if key.dtype.kind != "f":
+        if kind(key.dtype) != "f":
             return key
         return _as_integers(jnp.where(key != key, np.nan, jnp.where(key == 0, 0, key)))
 
@@ -30,7 +31,7 @@ def _sort(*arrays: Array, dimension: int, num_keys: int, **_: Any) -> list[Array
 
 def _top_k(x: Array, *, k: int, axis: int, **_: Any) -> list[Array]:
     x = jnp.moveaxis(x, axis, -1)
-    order = _order([~(_as_integers(x) if x.dtype.kind == "f" else x)])[..., :k]
+    order = _order([~(_as_integers(x) if kind(x.dtype) == "f" else x)])[..., :k]
     places = lax.rem(order, np.int32(x.shape[-1]))
     return [jnp.moveaxis(array, -1, axis) for array in (take(x, order), places)]
 
@@ -79,7 +80,7 @@ def _by_network(precedes: Precedes, places: Array) -> Array:
         theirs = take(order, places - own + partner)
         return lax.select(precedes(theirs, order) == (own < partner), theirs, order), None
 
-    return lax.scan(exchange, places, np.array(masks, np.int32))[0]
+    return lax.scan(exchange, places, jnp.array(masks, np.int32))[0]
 
 
 RULES: dict[str, Rule] = {"sort": in_jax(_sort), "top_k": in_jax(_top_k)}

@@ -1,10 +1,11 @@
 """Runs of a JAX objective: in shares, each of which is one call of a compiled program."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Executor
 from threading import Semaphore
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -12,11 +13,11 @@ import numpy as np
 from jax import Array
 
 from jaxga.base import devices, random, rows
-from jaxga.running import transfer
+from jaxga.running import memory, transfer
+from jaxga.running.compiled.pieces import traced_afresh
 from jaxga.running.compiled.plan import plan
-from jaxga.running.compiled.program import traced_afresh
 from jaxga.running.goal import Standing
-from jaxga.running.recorder import MOST_ROWS, Columns
+from jaxga.running.recorder import Columns
 from jaxga.running.runs import DrivenRuns
 from jaxga.running.search import Search, decoded
 from jaxga.spaces import Genomes
@@ -24,6 +25,29 @@ from jaxga.spaces import Genomes
 _RANDOM_WITNESSES = 4  # different objectives often agree at their optimum
 _WITNESS_EPOCH = 3  # and moving ones at epoch 0
 _BYTES_A_SECOND = 2.5e8  # of a chunk: each chunk copies the states, so huge ones get longer chunks
+_GENERATIONS_A_START = 16
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _or_on_xla(method: Method) -> Method:
+    """If a kernel fails to launch, go on with XLA from the states that it was given."""
+
+    @functools.wraps(method)
+    def guarded(self: "Batch", *arguments: Any) -> Any:
+        try:
+            return method(self, *arguments)
+        except jax.errors.JaxRuntimeError as error:
+            if self._fused or not self._plan.program.pace:
+                raise
+            message = f"a kernel failed to launch, so XLA takes over: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
+        gathered = [self.gather(states) for states in arguments[:1]]
+        self._fused = False
+        self.prepare(self._generations)
+        return method(self, *map(self.scatter, gathered), *arguments[1:])
+
+    return cast(Method, guarded)
 
 
 class Batch(DrivenRuns):
@@ -37,32 +61,46 @@ class Batch(DrivenRuns):
 
     kind = "a JAX function"
 
-    def __init__(self, search: Search, key: Array, count: int, pool: Executor) -> None:
+    def __init__(
+        self, search: Search, key: Array, count: int, pool: Executor, fused: bool | None
+    ) -> None:
         super().__init__(search, key, count)
-        self._pool, self.constraints = pool, len(search.task.constraints)
+        self._pool, self._fused, self.constraints = pool, fused, len(search.task.constraints)
         self._placed: Any = None  # the search on the devices, only while it runs
 
-    def prepare(self) -> None:
-        self._plan = plan(self.search, self.count)
+    def prepare(self, generations: int) -> None:
+        self._plan, self._generations = plan(self.search, self.count, self._fused), generations
+        self._plan.program.prepare(generations)
         self.chunk_seconds = max(self.chunk_seconds, self._plan.state_bytes / _BYTES_A_SECOND)
+        if self._plan.program.pace:
+            self.first_chunk = self.longest_chunk
 
+    def first_pace(self, seconds: float) -> float:
+        if not self._plan.program.pace:
+            return super().first_pace(seconds)
+        # A kernel's start is mostly the host's overhead, and its estimate misses long loops.
+        return min(self._plan.program.pace / len(self._indices()), _GENERATIONS_A_START / seconds)
+
+    @_or_on_xla
     def start(self) -> list[Any]:
         key = transfer.fetch(transfer.without_keys(self.key))
         indices = transfer.put(list(self._indices()), self._plan.layout.by_run)
         return self._on_each(self._plan.program.start, (key,), indices)
 
+    @_or_on_xla
     def advance(self, states: list[Any], gaps: np.ndarray) -> tuple[Any, Columns, Standing | None]:
-        padded = np.zeros(MOST_ROWS, np.int32)
-        padded[: len(gaps)] = gaps
-        moved = self._on_each(self._plan.program.advance, (padded, np.int32(len(gaps))), states)
+        moved = self._on_each(self._plan.program.advance, gaps, states)
         states, tables, standings = map(list, zip(*moved, strict=True))
-        columns = self.gather(rows.take(transfer.fetch(tables), np.s_[:, : len(gaps)]))
-        return states, columns, self.gather(standings)
+        return states, self.gather(tables), self.gather(standings)
 
+    @_or_on_xla
     def finish(self, states: list[Any]) -> dict[str, Any]:
-        fields = self.gather(self._on_each(self._plan.program.finish, (), states))
+        shares = self._on_each(self._plan.program.finish, (), states)
         self._placed = None
-        return decoded(self.search, fields)
+        if len(shares) > 1 or transfer.process_count() > 1 or not memory.device_is_half_free():
+            return decoded(self.search, self.gather(shares))
+        on_device = {"candidates": shares[0].pop("candidates")}
+        return decoded(self.search, self.gather(shares) | on_device)
 
     def gather(self, states: list[Any]) -> Any:
         shares = transfer.fetch(states)

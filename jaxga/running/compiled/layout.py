@@ -14,6 +14,8 @@ from jaxga.running.search import Search
 # XLA stops at 256-bit vectors unless told otherwise; a CPU without wider ones ignores this.
 _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 _ONE_CORE_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# No float atomics, and no choice of a matrix product's method by a timing.
+_GPU_OPTIONS = {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0}
 _LARGE_RUN = 2**22  # bytes at which a call of its own costs less than a copy into a stack of runs
 
 
@@ -64,7 +66,7 @@ class Layout:
     @property
     def compiler_options(self) -> dict[str, Any]:
         if self.vectorized:
-            return {}
+            return _GPU_OPTIONS if self.mesh.devices.flat[0].platform == "gpu" else {}
         return _CPU_OPTIONS | (_ONE_CORE_OPTIONS if self.one_core else {})
 
 

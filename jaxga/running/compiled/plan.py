@@ -18,13 +18,13 @@ class Plan(NamedTuple):
     state_bytes: int
 
 
-def plan(search: Search, runs: int) -> Plan:
+def plan(search: Search, runs: int, fused: bool | None) -> Plan:
     layout, room = lay_out(search, runs), memory.on_device()
-    depth, program = layout.depth, compile_program(search, layout)
+    depth, program = layout.depth, compile_program(search, layout, fused)
     while layout.vectorized and layout.depth > 1 and program.scratch + program.held > room:
         fitting = layout.depth * room // (program.scratch + program.held)
         layout = dataclasses.replace(layout, depth=in_even_waves(depth, fitting))
-        program = compile_program(search, layout)
+        program = compile_program(search, layout, fused)
     memory.require_room_for_one_run(program.scratch + program.held // layout.depth)
     spare = memory.spare_on_host(runs, program.state_bytes)
     at_once = max(spare // (program.scratch + 1), 1) if layout.threaded else 1

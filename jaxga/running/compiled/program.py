@@ -3,89 +3,163 @@
 import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax.stages import Compiled
-from jax.tree_util import Partial
+import numpy as np
+from jax.stages import Compiled, Lowered
 
-from jaxga.base import devices, random
+from jaxga import kernel
+from jaxga.base import devices, rows
+from jaxga.running import transfer
+from jaxga.running.compiled import fusing, pieces, stretches
 from jaxga.running.compiled.fingerprint import fingerprint
 from jaxga.running.compiled.layout import Layout
-from jaxga.running.recorder import MOST_ROWS
+from jaxga.running.compiled.pieces import Piece
+from jaxga.running.goal import Standing
+from jaxga.running.recorder import MOST_ROWS, Columns
 from jaxga.running.search import Search
-from jaxga.running.transfer import with_keys, without_keys
+
+# Takes what the runs of one device share and what is their own.
+OverRuns = Callable[[Any, Any], Any]
+Advanced = tuple[Any, Columns, Standing | None]
 
 
-class Program(NamedTuple):
+class Program:
     """The methods of `Search`, compiled over a leading axis of runs, with keys as plain words.
 
-    `scratch` is the bytes that a call needs on a device, and `held` those it takes and returns.
-    `state_bytes` is the size of one run's state.
+    Each takes the search, what else all runs share, and what is each run's own.
+
+    Attributes:
+        scratch: The bytes that a call needs on a device.
+        held: The bytes that it takes and returns.
+        state_bytes: The size of one run's state.
+        pace: For a kernel, a cautious estimate of its generations a second.
     """
 
-    start: Compiled
-    advance: Compiled
-    finish: Compiled
-    scratch: int
-    held: int
-    state_bytes: int
+    pace: float | None = None
 
+    def __init__(self, search: Search, layout: Layout) -> None:
+        self._search, self._layout = search, layout
+        start = self._lower(pieces.start(), pieces.integers(layout.share), self._layout.of_states)
+        self._states = start.out_info
+        with ThreadPoolExecutor() as pool:  # XLA compiles one piece while Python traces the next
+            first = pool.submit(start.compile)
+            middle = pool.submit(self._lower_generations().compile)
+            last = pool.submit(self._lower(pieces.FINISH, self._states, layout.by_run).compile)
+        self.start, self._advance, self.finish = compiled = [
+            f.result() for f in (first, middle, last)
+        ]
+        leaves = jax.tree.leaves(self._states)
+        self.state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in leaves) // layout.share
+        self.scratch, self.held = 0, 2 * layout.depth * self.state_bytes
+        if needs := [need for piece in compiled if (need := piece.memory_analysis())]:
+            self.scratch = max(need.temp_size_in_bytes for need in needs)
+            self.held = max(n.argument_size_in_bytes + n.output_size_in_bytes for n in needs)
 
-def compile_program(search: Search, layout: Layout) -> Program:
-    """Return the program for a share of the runs. Searches of one structure get the same one."""
-    leaves, structure = jax.tree.flatten(without_keys(search))
-    types = tuple((t.shape, t.dtype, t.weak_type) for t in map(jax.typeof, leaves))
-    objective = fingerprint(search.task, search.ga.space)
-    return _compile(structure, types, layout, jax.config.jax_enable_x64, objective)
+    def prepare(self, generations: int) -> None:
+        """Compile whatever else so many generations need."""
 
+    def advance(self, search: Search, gaps: np.ndarray, states: Any) -> Advanced:
+        """Run so many generations for each entry of `gaps`, and fetch a row after each."""
+        padded = np.zeros(MOST_ROWS, np.int32)
+        padded[: len(gaps)] = gaps
+        states, table, standing = self._advance(search, (padded, np.int32(len(gaps))), states)
+        return states, rows.take(transfer.fetch(table), np.s_[:, : len(gaps)]), standing
 
-def traced_afresh(search: Search) -> Search:
-    """Return the search with a function that JAX has never seen, so that it reuses no old trace."""
-    fresh = Partial(lambda function, *given: function(*given), search.task.function)
-    return search.replace(task=search.task.replace(function=fresh))
+    def _lower_generations(self) -> Lowered:
+        by_run = self._layout.by_run
+        return self._lower(pieces.ADVANCE, self._states, (self._layout.of_states, by_run, by_run))
 
+    def _over_runs(self, piece: Piece) -> OverRuns:
+        return lambda common, own: devices.over_runs(
+            functools.partial(piece.for_one_run, common), own, self._layout.vectorized
+        )
 
-@functools.lru_cache(maxsize=64)
-def _compile(structure: Any, types: Any, layout: Layout, *_: Any) -> Program:
-    shapes = [jax.ShapeDtypeStruct(shape, dtype, weak_type=weak) for shape, dtype, weak in types]
-    search = jax.tree.unflatten(structure, shapes)
-    by_run, of_states = layout.by_run, layout.of_states
+    def _lower(self, piece: Piece, each: Any, made: Any) -> Lowered:
+        layout, over_runs = self._layout, self._over_runs(piece)
 
-    def lower(method: Callable[..., Any], shared: Any, each: Any, given: Any, made: Any) -> Any:
-        def over_runs(search: Search, shared: Any, each: Any) -> Any:
-            search, shared, each = with_keys((search, shared, each))
-            one_run = functools.partial(method, traced_afresh(search), *shared)
-
-            def on_one_device(each: Any) -> Any:
-                return devices.over_runs(one_run, each, layout.vectorized)
-
+        def on_all_devices(search: Search, shared: Any, each: Any) -> Any:
+            on_one_device = functools.partial(over_runs, (search, shared))
             if layout.split == "runs" and layout.mesh.size > 1:
-                return without_keys(devices.shard(on_one_device, layout.mesh, by_run.spec)(each))
-            return without_keys(on_one_device(each))
+                return devices.shard(on_one_device, layout.mesh, layout.by_run.spec)(each)
+            return on_one_device(each)
 
+        given = layout.by_run if piece.method is Search.start else layout.of_states
         return jax.jit(
-            over_runs,
+            on_all_devices,
             in_shardings=(layout.everywhere, layout.everywhere, given),
             out_shardings=made,
             compiler_options=layout.compiler_options,
-        ).lower(search, shared, each)
+        ).lower(self._search, piece.shared, each)
 
-    def integers(*shape: int) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct(shape, jnp.int32)
 
-    key = jax.eval_shape(lambda: without_keys(random.as_key(0)))
-    start = lower(Search.start, (key,), integers(layout.share), by_run, of_states)
-    states, gaps = start.out_info, (integers(MOST_ROWS), integers())
-    with ThreadPoolExecutor() as pool:  # XLA compiles one piece while Python traces the next
-        compiling = [pool.submit(start.compile)]
-        advance = lower(Search.advance, gaps, states, of_states, (of_states, by_run, by_run))
-        compiling.append(pool.submit(advance.compile))
-        compiling.append(pool.submit(lower(Search.finish, (), states, of_states, by_run).compile))
-    first, second, third = pieces = [piece.result() for piece in compiling]
-    needs = [piece.memory_analysis() for piece in pieces]
-    scratch = max(need.temp_size_in_bytes for need in needs)
-    held = max(need.argument_size_in_bytes + need.output_size_in_bytes for need in needs)
-    state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(states))
-    return Program(first, second, third, scratch, held, state_bytes // layout.share)
+class FusedProgram(Program):
+    """Each piece is one launch of a kernel."""
+
+    def __init__(self, search: Search, layout: Layout, forced: bool) -> None:
+        card = fusing.card_for(layout)
+        kernels = fusing.translate(search, card.model, layout.depth, forced)
+        methods = Search.start, Search.advance, Search.finish
+        self._kernels = dict(zip(methods, fusing.load(kernels, card), strict=True))
+        self.pace = 0.5 / kernels.advance.cost.seconds(card.model, layout.depth)
+        super().__init__(search, layout)
+
+    def _over_runs(self, piece: Piece) -> OverRuns:
+        return self._kernels[piece.method]
+
+
+class StretchProgram(Program):
+    """For an accelerator, on which a loop of unknown length waits for the host at every turn.
+
+    The host queues stretches of known length, and waits once for all of them.
+    """
+
+    def __init__(self, search: Search, layout: Layout) -> None:
+        super().__init__(search, layout)
+        self._stretches: dict[stretches.Stretch, Compiled] = {stretches.STEP: self._advance}
+        one = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape[1:], a.dtype), self._states)
+        self._names = list(jax.eval_shape(Piece(Search.row).for_one_run, (search, ()), one))
+
+    def prepare(self, generations: int) -> None:
+        with ThreadPoolExecutor() as pool:
+            missing = (s for s in stretches.needed(generations) if s not in self._stretches)
+            compiling = {s: pool.submit(self._lower_stretch(s).compile) for s in missing}
+        self._stretches |= {stretch: future.result() for stretch, future in compiling.items()}
+
+    def advance(self, search: Search, gaps: np.ndarray, states: Any) -> Advanced:
+        tables = []
+        for stretch in stretches.covering(gaps):
+            moved, table = self._stretches[stretch](search, (), states)
+            states = states if moved is None else moved
+            tables += [table] * stretch.recorded
+        table = np.concatenate(transfer.fetch(tables), axis=1)
+        return states, dict(zip(self._names, np.moveaxis(table, 2, 0), strict=True)), None
+
+    def _lower_generations(self) -> Lowered:
+        return self._lower_stretch(stretches.STEP)
+
+    def _lower_stretch(self, stretch: stretches.Stretch) -> Lowered:
+        made = self._layout.of_states, self._layout.by_run
+        return self._lower(Piece(stretch.run), self._states, made)
+
+
+def compile_program(search: Search, layout: Layout, fused: bool | None) -> Program:
+    """Return the program for a share of the runs. Searches of one structure get the same one."""
+    leaves, structure = jax.tree.flatten(pieces.shapes_of(search))
+    objective = fingerprint(search.task, search.ga.space)
+    return _compile(structure, tuple(leaves), layout, fused, jax.config.jax_enable_x64, objective)
+
+
+@functools.lru_cache(maxsize=64)
+def _compile(structure: Any, shapes: Any, layout: Layout, fused: bool | None, *_: Any) -> Program:
+    search = jax.tree.unflatten(structure, shapes)
+    if fused or fused is None:
+        try:
+            return FusedProgram(search, layout, forced=bool(fused))
+        except kernel.Unfusable as cause:
+            if fused:
+                raise ValueError(f"fused=True, but {cause}") from None
+    if layout.vectorized and search.goal is None:
+        return StretchProgram(search, layout)
+    return Program(search, layout)

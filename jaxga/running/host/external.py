@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxga.analysis.candidates import solutions_of
 from jaxga.base import rows
 from jaxga.running import transfer
 from jaxga.running.goal import Standing
@@ -16,7 +17,7 @@ from jaxga.running.host.evaluator import Evaluator, Outcome
 from jaxga.running.host.loop import HostRuns, Told, in_float64
 from jaxga.running.recorder import Columns
 from jaxga.running.runs import DrivenRuns
-from jaxga.running.search import Search, solutions_of
+from jaxga.running.search import Search
 from jaxga.spaces import Genomes
 
 
@@ -35,7 +36,7 @@ class ExternalRuns(HostRuns, DrivenRuns):
                 "own. Search from one process, and give External an executor"
             )
 
-    def prepare(self) -> None:
+    def prepare(self, generations: int) -> None:
         told = None
         for size in (self.search.ga.population_size, self.search.ga.offspring):
             zeros = np.zeros((self.count, size))

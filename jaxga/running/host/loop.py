@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
+from jaxga.analysis.candidates import solutions_of
 from jaxga.base import devices, random
 from jaxga.base.fusion import when
 from jaxga.engine.algorithm import Algorithm
@@ -18,7 +19,7 @@ from jaxga.objectives import Task
 from jaxga.running import transfer
 from jaxga.running.goal import Goal, Standing
 from jaxga.running.runs import Runs
-from jaxga.running.search import Search, decoded, solutions_of
+from jaxga.running.search import Search, decoded
 from jaxga.spaces import Genomes
 
 

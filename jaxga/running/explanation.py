@@ -1,0 +1,81 @@
+"""Telling, before a search runs, whether a GPU would run it as one kernel."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from jaxga import objectives
+from jaxga.base import checks
+from jaxga.kernel import MODELS, Kernel, Unfusable
+from jaxga.objectives import Objective
+from jaxga.presets import as_ga
+from jaxga.running.compiled import fusing, pieces
+from jaxga.running.compiled.fingerprint import require_host
+from jaxga.running.compiled.layout import lay_out
+from jaxga.running.host.evaluator import Evaluator
+from jaxga.running.search import Search
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """How a search would run. Printing it gives a few lines.
+
+    Attributes:
+        fused: Whether it becomes one kernel. If not, it runs on XLA.
+        reason: Why.
+        source: The CUDA source of the kernel that runs the generations, or `None`.
+        layout: That kernel's threads and memory in words, or `None`.
+    """
+
+    fused: bool
+    reason: str
+    source: str | None = None
+    layout: str | None = None
+
+    def __repr__(self) -> str:
+        verdict = "Fused into one kernel" if self.fused else "Not fused, so it runs on XLA"
+        return "\n".join(filter(None, [f"{verdict}: {self.reason}.", self.layout]))
+
+
+def explain(
+    objective: Objective, space_or_ga: Any, runs: int = 15, gpu: str | None = None
+) -> Explanation:
+    """Say whether `minimize` would run this search as one CUDA kernel, and why. It runs no search.
+
+    Args:
+        objective: As for `minimize`. Give any constraints as `Constrained(objective, g)`.
+        space_or_ga: A GA, or a space to search with `presets.default`.
+        runs: How many runs there would be. The more there are, the more a kernel can take on.
+        gpu: `"T4"`, `"L4"`, `"A100"` or `"H100"`, to ask about one such card without having it.
+            By default the answer is for the devices that JAX is using.
+
+    >>> import jaxga
+    >>> explain(jaxga.problems.sphere, jaxga.Real(-5, 5, shape=10), gpu="T4").fused
+    True
+    """
+    if gpu is not None and gpu not in list(MODELS):
+        raise ValueError(f"gpu must be None or one of {', '.join(map(repr, MODELS))}; got {gpu!r}")
+    ga, runs = as_ga(space_or_ga), checks.whole("runs", runs, 1)
+    require_host(objective, ga)
+    if Evaluator.of(objective):
+        return Explanation(False, fusing.ON_THE_HOST)
+    search, card = Search(ga, objectives.as_task(objective), None), None
+    try:
+        if gpu is None:
+            layout = lay_out(search, runs)
+            card, runs = fusing.card_for(layout), layout.depth
+        model = MODELS[str(gpu)] if card is None else card.model
+        kernels = fusing.translate(pieces.shapes_of(search), model, runs)
+        if card is not None:
+            fusing.load(kernels, card)
+    except Unfusable as cause:
+        return Explanation(False, str(cause))
+    reason = fusing.comparison(kernels.advance, model, runs)
+    return Explanation(True, reason, kernels.advance.source, _layout(kernels.advance, model.name))
+
+
+def _layout(kernel: Kernel, card: str) -> str:
+    return (
+        f"On the {card}, each run is a block of {kernel.threads} threads, with "
+        f"{kernel.shared_bytes / 1024:,.0f} kB of shared memory and "
+        f"{kernel.workspace_bytes / 1024:,.0f} kB of global memory."
+    )

@@ -1,0 +1,40 @@
+import jax
+import pytest
+from jax import lax
+
+from jaxga import kernel
+from jaxga.base import devices
+from jaxga.running.compiled import program
+from tests.kernel.emulator import Emulator
+from tests.kernel.support import real_card
+
+
+@pytest.fixture(autouse=True, scope="package")
+def branches_of_an_accelerator():
+    """Have XLA take the branches that a kernel takes: a CPU's own draw other random numbers."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lax, "platform_dependent", lambda *given, default, **_: default(*given))
+        jax.clear_caches()
+        program._compile.cache_clear()
+        yield
+    jax.clear_caches()
+    program._compile.cache_clear()
+
+
+@pytest.fixture
+def card():
+    return real_card() or Emulator()
+
+
+@pytest.fixture
+def in_place_of_the_gpu(monkeypatch):
+    """Return a function that makes searches run on the card that it is given."""
+
+    def install(card):
+        monkeypatch.setattr(devices, "accelerated", lambda: True)
+        monkeypatch.setattr(kernel, "card_of", lambda devices: card)
+        program._compile.cache_clear()
+        return card
+
+    yield install
+    program._compile.cache_clear()

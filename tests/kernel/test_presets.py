@@ -1,0 +1,84 @@
+"""A search in a kernel takes the same course as on XLA, generation by generation."""
+
+import jax
+import jax.numpy as jnp
+import optax
+import pytest
+
+import jaxga
+from benchmarks.agreement import differences
+from jaxga import Breed, crossover, mutation, presets, problems, selection
+from jaxga.kernel import MODELS
+from jaxga.running.goal import Goal
+from tests.kernel.emulator import Emulator
+from tests.kernel.searches import PAIRS, SPACES, objective, preset_search, search_of
+
+pytestmark = pytest.mark.kernel
+
+REALS = SPACES["reals"]
+
+
+def assert_agrees(search, card, generations=18):
+    found = list(differences(search, card, runs=2, generations=generations))
+    assert found == [set()] * 2 * (generations + 2)
+
+
+@pytest.mark.parametrize(("preset", "space"), PAIRS)
+def test_each_preset_on_each_space(preset, space, card):
+    assert_agrees(preset_search(preset, space), card)
+
+
+def cauchy(key, space, genomes):
+    return genomes + 0.1 * jax.random.cauchy(key, genomes.shape)
+
+
+def bred(*operators):
+    return jaxga.GA(REALS, 11, variation=Breed(*operators))
+
+
+def drift(key, weights):
+    def tick(state, _):
+        return problems.cart_pole.advance(state, jnp.tanh(weights[:4] @ state)), state[2]
+
+    start = 0.05 * jax.random.normal(key, (4,))
+    return objective(jax.lax.scan(tick, start, length=25)[1])
+
+
+SCHEDULE = optax.linear_schedule(0.3, 0.01, 100)
+SMALL = presets.traditional(REALS, population_size=9, mutation_rate=0.2)
+QUICK_TO_RESTART = jaxga.GA(SPACES["tours"], 8, 8, jaxga.Restart(Breed(), patience=2))
+OTHERS = {
+    "own operator": search_of(bred(selection.Truncation(), crossover.Blend(), cauchy)),
+    "schedule": search_of(
+        bred(selection.Rank(), crossover.OnePoint(), mutation.Gaussian(SCHEDULE))
+    ),
+    "restarts": search_of(QUICK_TO_RESTART),
+    "islands": search_of(jaxga.Islands(SMALL, count=3, every=4)),
+    "islands of the default": search_of(jaxga.Islands(presets.default(REALS), count=2, every=4)),
+    "constraints": search_of(SMALL, jaxga.Constrained(objective, lambda x: 1 - jnp.round(x[:2]))),
+    "failures": search_of(SMALL, lambda x: jnp.where(x[0] > 0, jnp.nan, objective(x))),
+    "noise": search_of(SMALL, jaxga.Noisy(lambda k, x: objective(x) + jax.random.normal(k))),
+    "moving": search_of(SMALL, jaxga.Moving(lambda epoch, x: objective(x - epoch), every=30)),
+    "chunks": search_of(SMALL, jaxga.Chunked(objective, 3)),
+    "a rollout": search_of(SMALL, jaxga.Noisy(drift, reevaluations=2)),
+    "stops": search_of(SMALL, goal=Goal.of(3.0, 4, 1)),
+    "a large population": search_of(presets.adaptive(REALS, population_size=600)),
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_other_operators_and_kinds_of_objective(name, card):
+    assert_agrees(OTHERS[name], card, generations=10)
+
+
+def test_in_64_bits(card):
+    with jax.enable_x64(True):
+        ga = presets.uniqueness(jaxga.BinaryCoded(problems.F5.space), crowding_factor=4)
+        assert_agrees(search_of(ga, problems.foxholes), card)
+
+
+def test_what_spills_from_a_t4():
+    ga = presets.default(jaxga.Permutation(60, cyclic=True))
+    card = Emulator(MODELS["T4"])
+    assert_agrees(search_of(ga), card, generations=3)
+    assert max(kernel.workspace_bytes for kernel in card.launches) > 100_000
