@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import jax
 
 Contender = Callable[[], object]
-_PATIENCE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -21,10 +20,12 @@ class Timing:
     compiling: float
 
 
-def race(contenders: Mapping[str, Contender], repeats: int, cold: bool = True) -> dict[str, Timing]:
+def race(
+    contenders: Mapping[str, Contender], repeats: int, cold: bool = True, patience: float = 20
+) -> dict[str, Timing]:
     """Time each contender cold, then warm in turns, so that a drift in load hits all alike.
 
-    A race that has lasted 20 seconds ends early, after three turns at least.
+    A race that has lasted `patience` seconds ends early, after three turns at least.
     """
     first = {}
     for name, contender in contenders.items():
@@ -34,7 +35,7 @@ def race(contenders: Mapping[str, Contender], repeats: int, cold: bool = True) -
         first[name] = seconds(contender)
     for contender in contenders.values() if cold else ():
         contender()  # refills what clear_caches emptied
-    rounds, deadline = list[dict[str, float]](), time.perf_counter() + _PATIENCE_SECONDS
+    rounds, deadline = list[dict[str, float]](), time.perf_counter() + patience
     while len(rounds) < repeats and (len(rounds) < 3 or time.perf_counter() < deadline):
         rounds.append({name: seconds(run) for name, run in contenders.items()})
     warm = {name: statistics.median(times[name] for times in rounds) for name in contenders}

@@ -61,17 +61,23 @@ class Workload:
             mutation_rate=1 / self.genes,
         )
 
-    def algorithms(self) -> dict[str, Any]:
-        def preset(name: str) -> jaxga.GA:
-            return getattr(presets, name)(self.space, population_size=self.population)
+    def every_preset(self) -> dict[str, jaxga.GA]:
+        names = ["adaptive", "default", *_OTHER_PRESETS, *_CONTROLS]
+        return {"traditional": self.traditional()} | {
+            name: getattr(presets, name)(self.space, population_size=self.population)
+            for name in names
+            if not (self.binary and name == "memetic")
+        }
 
+    def algorithms(self) -> dict[str, Any]:
+        every, generational = self.every_preset(), ("traditional", "adaptive", "default")
         if self.other_presets:
-            names = [n for n in _OTHER_PRESETS + _CONTROLS if not (self.binary and n == "memetic")]
             quarter = self.traditional().replace(
                 population_size=self.population // 4, offspring=None
             )
-            return {name: preset(name) for name in names} | {"4 islands": jaxga.Islands(quarter, 4)}
-        gas = {"traditional": self.traditional()} | {n: preset(n) for n in ("adaptive", "default")}
+            others = {name: ga for name, ga in every.items() if name not in generational}
+            return others | {"4 islands": jaxga.Islands(quarter, 4)}
+        gas = {name: every[name] for name in generational}
         if not self.binary:
             like_evosax = jaxga.Breed(
                 selection.Truncation(0.5),
@@ -124,6 +130,7 @@ WORKLOADS = {
     "odd": Workload(runs=13, population=77, genes=33, generations=500),
     "paper-presets": Workload(16, 100, 20, 500, other_presets=True),
     "bits-presets": BitsWorkload(16, 256, 1024, 20, other_presets=True),
+    "paper-4096": Workload(runs=4096, population=100, genes=20, generations=500),
     "full": Workload(runs=1024, population=1024, genes=100, generations=20),
 }
-FOR_ACCELERATORS = {"full"}
+FOR_ACCELERATORS = {"paper-4096", "full"}

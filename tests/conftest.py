@@ -20,6 +20,8 @@ _FLAGS = [
 if jax.__version_info__ < (0, 11):
     _FLAGS.append("--xla_cpu_use_fusion_emitters=false")
 os.environ["XLA_FLAGS"] = " ".join(_FLAGS).strip()
+# JAX's CUDA plugin can compile with no card and none of the libraries that it would look for.
+os.environ.setdefault("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1")
 jax.config.update("jax_traceback_in_locations_limit", 0)
 
 

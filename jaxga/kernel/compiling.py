@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 from platformdirs import user_cache_dir
 
-from jaxga.kernel.bindings import nvrtc
+from jaxga.kernel.bindings import load_nvrtc_builtins, nvrtc
 from jaxga.kernel.graph import Unfusable
 
 # With no contraction, a value that two stages compute has the same bits in both.
@@ -24,6 +24,7 @@ class Compiled(NamedTuple):
 def compile_source(source: str, architecture: str, *options: str) -> Compiled:
     flags = [flag.encode() for flag in (f"--gpu-architecture={architecture}", *_OPTIONS, *options)]
     program = nvrtc("nvrtcCreateProgram", source.encode(), b"fused.cu", 0, [], [])
+    load_nvrtc_builtins()
 
     def log() -> str:
         return _read(program, "nvrtcGetProgramLog").rstrip(b"\0").decode(errors="replace")

@@ -40,8 +40,8 @@ def run_all(
             if checkpoint:
                 checkpoint.offer(name, progress)
 
-    for runs, budget in work.values():  # all of them, so that a refusal comes before any work
-        runs.prepare(budget.generations)
+    for runs, _ in work.values():  # all of them, so that a refusal comes before any work
+        runs.prepare()
     try:
         with _bar(work, shown) as bar:
             for name in work:

@@ -49,8 +49,8 @@ class DrivenRuns(Runs):
     first_chunk, longest_chunk = 32, 2**30  # in generations
     chunk_seconds = 0.25  # long enough to hide the host's overhead, short enough for Ctrl-C
 
-    def prepare(self, generations: int) -> None:
-        """Compile and check all that so many generations need, before any clock starts."""
+    def prepare(self) -> None:
+        """Compile and check all that can be, before any clock starts."""
 
     def first_pace(self, seconds: float) -> float:
         """Return the generations a second to expect, if the first populations took so long."""

@@ -10,7 +10,6 @@ import jaxga
 from benchmarks.workloads import WORKLOADS
 from jaxga import BinaryCoded, Bits, Choice, Integer, Permutation, Real, presets
 from jaxga.objectives import as_task
-from jaxga.running.compiled import pieces
 from jaxga.running.recorder import MOST_ROWS
 from jaxga.running.search import Search
 from jaxga.running.transfer import without_keys
@@ -75,6 +74,5 @@ def arguments(search, generations):
 @functools.cache
 def paper():
     workload = WORKLOADS["paper"]
-    gas = {name: getattr(presets, name)(workload.space, population_size=100) for name in PRESETS}
-    gas["traditional"] = workload.traditional()
+    gas = workload.every_preset()
     return {name: search_of(ga, jaxga.problems.sphere) for name, ga in gas.items()}

@@ -1,7 +1,6 @@
 """What NVIDIA's own tools make of the kernels, with no card."""
 
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import jax
 import pytest
 
+from benchmarks.gpu import counts
 from jaxga import kernel
 from jaxga.kernel import MODELS, Unfusable, compiling
 from jaxga.running.compiled import fusing, pieces
@@ -22,18 +22,11 @@ CARDS = [MODELS["T4"], MODELS["H100"]]
 TRIVIAL = 'extern "C" __global__ void fused(int* x) { *x = 1; }'
 
 
-def spilled_bytes(source, model):
-    log = compiling.compile_source(source, model.architecture, "--ptxas-options=-v").log
-    stores = re.findall(r"(\d+) bytes spill stores", log)
-    assert stores, log
-    return sum(map(int, stores))
-
-
 @pytest.mark.parametrize("model", CARDS, ids=lambda model: model.architecture)
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", [*PRESETS, "memetic"])
 def test_no_register_spills_on_the_paper_workload(preset, model):
     kernels = fusing.translate(pieces.shapes_of(paper()[preset]), model, runs=16)
-    assert [spilled_bytes(one.source, model) for one in kernels] == [0, 0, 0]
+    assert [counts.registers(one, model).spilled_bytes for one in kernels] == [0, 0, 0]
 
 
 @pytest.mark.parametrize("space", SPACES)
@@ -74,6 +67,7 @@ def test_machine_code_is_kept_on_disk_and_a_damaged_copy_is_not_used(tmp_path, m
 LAUNCHES = """
 from types import SimpleNamespace
 import numpy as np
+from benchmarks.gpu import counts
 from jaxga import kernel
 from jaxga.kernel.card import Nvidia
 

@@ -10,6 +10,9 @@ import pytest
 from jax.tree_util import Partial
 
 import jaxga
+from benchmarks.gpu import __main__ as gpu_benchmark
+from benchmarks.gpu import races
+from benchmarks.workloads import Workload
 from experiments import rastrigin
 from jaxga import presets
 from jaxga.kernel import MODELS, Unfusable, self_test
@@ -176,3 +179,13 @@ def test_the_rastrigin_experiment_comes_to_the_verdicts_of_xla(
     card = in_place_of_the_gpu(Spy(real_card() or Emulator(MODELS["H100"], optimization="-O1")))
     assert verdicts() == expected == ["holds"] * 3
     assert len({*card.launched}) == 1 + 3 * 3
+
+
+def test_the_benchmark_times_and_checks_every_preset(spy, capsys):
+    pytest.importorskip("evosax")
+    tiny = Workload(runs=2, population=8, genes=3, generations=2)
+    column = races.column(tiny)
+    assert {column[name][-1] for name in tiny.every_preset()} == {"K"}
+    assert column["traditional, fused=False"].endswith("X")
+    assert gpu_benchmark.check(tiny, spy)
+    assert capsys.readouterr().out.count("of 80 steps agree") == 10

@@ -6,7 +6,7 @@ import optax
 import pytest
 
 import jaxga
-from benchmarks.agreement import differences
+from benchmarks.gpu.agreement import differences
 from jaxga import Breed, crossover, mutation, presets, problems, selection
 from jaxga.kernel import MODELS
 from jaxga.running.goal import Goal

@@ -44,7 +44,7 @@ def _or_on_xla(method: Method) -> Method:
             warnings.warn(message, RuntimeWarning, stacklevel=1)
         gathered = [self.gather(states) for states in arguments[:1]]
         self._fused = False
-        self.prepare(self._generations)
+        self.prepare()
         return method(self, *map(self.scatter, gathered), *arguments[1:])
 
     return cast(Method, guarded)
@@ -68,9 +68,8 @@ class Batch(DrivenRuns):
         self._pool, self._fused, self.constraints = pool, fused, len(search.task.constraints)
         self._placed: Any = None  # the search on the devices, only while it runs
 
-    def prepare(self, generations: int) -> None:
-        self._plan, self._generations = plan(self.search, self.count, self._fused), generations
-        self._plan.program.prepare(generations)
+    def prepare(self) -> None:
+        self._plan = plan(self.search, self.count, self._fused)
         self.chunk_seconds = max(self.chunk_seconds, self._plan.state_bytes / _BYTES_A_SECOND)
         if self._plan.program.pace:
             self.first_chunk = self.longest_chunk

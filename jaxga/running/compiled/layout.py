@@ -14,8 +14,12 @@ from jaxga.running.search import Search
 # XLA stops at 256-bit vectors unless told otherwise; a CPU without wider ones ignores this.
 _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 _ONE_CORE_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-# No float atomics, and no choice of a matrix product's method by a timing.
-_GPU_OPTIONS = {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0}
+# No float atomics, and no matrix product whose method is chosen by a timing.
+_GPU_OPTIONS = {
+    "xla_gpu_exclude_nondeterministic_ops": True,
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_triton_gemm": False,
+}
 _LARGE_RUN = 2**22  # bytes at which a call of its own costs less than a copy into a stack of runs
 
 

@@ -39,6 +39,10 @@ def start() -> Piece:
 ADVANCE, FINISH = Piece(Search.advance, (integers(MOST_ROWS), integers())), Piece(Search.finish)
 
 
+STEP = Piece(lambda search, state: search.ga.advance(state, search.task))
+ROW = Piece(lambda search, state: jnp.stack(jax.tree.leaves(search.row(state))))
+
+
 def traced_afresh(search: Search) -> Search:
     """Return the search with a function that JAX has never seen, so that it reuses no old trace."""
     fresh = Partial(lambda function, *given: function(*given), search.task.function)

@@ -7,12 +7,12 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.stages import Compiled, Lowered
+from jax.stages import Lowered
 
 from jaxga import kernel
 from jaxga.base import devices, rows
 from jaxga.running import transfer
-from jaxga.running.compiled import fusing, pieces, stretches
+from jaxga.running.compiled import fusing, pieces
 from jaxga.running.compiled.fingerprint import fingerprint
 from jaxga.running.compiled.layout import Layout
 from jaxga.running.compiled.pieces import Piece
@@ -56,9 +56,6 @@ class Program:
         if needs := [need for piece in compiled if (need := piece.memory_analysis())]:
             self.scratch = max(need.temp_size_in_bytes for need in needs)
             self.held = max(n.argument_size_in_bytes + n.output_size_in_bytes for n in needs)
-
-    def prepare(self, generations: int) -> None:
-        """Compile whatever else so many generations need."""
 
     def advance(self, search: Search, gaps: np.ndarray, states: Any) -> Advanced:
         """Run so many generations for each entry of `gaps`, and fetch a row after each."""
@@ -109,39 +106,31 @@ class FusedProgram(Program):
         return self._kernels[piece.method]
 
 
-class StretchProgram(Program):
+class QueuedProgram(Program):
     """For an accelerator, on which a loop of unknown length waits for the host at every turn.
 
-    The host queues stretches of known length, and waits once for all of them.
+    The host queues a whole chunk of generations and rows, and waits once. There is one program for
+    a generation: XLA rounds differently in loops of other lengths, so chunks would change a result.
     """
 
     def __init__(self, search: Search, layout: Layout) -> None:
         super().__init__(search, layout)
-        self._stretches: dict[stretches.Stretch, Compiled] = {stretches.STEP: self._advance}
+        self.step = self._advance
+        self.row = self._lower(pieces.ROW, self._states, layout.by_run).compile()
         one = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape[1:], a.dtype), self._states)
         self._names = list(jax.eval_shape(Piece(Search.row).for_one_run, (search, ()), one))
 
-    def prepare(self, generations: int) -> None:
-        with ThreadPoolExecutor() as pool:
-            missing = (s for s in stretches.needed(generations) if s not in self._stretches)
-            compiling = {s: pool.submit(self._lower_stretch(s).compile) for s in missing}
-        self._stretches |= {stretch: future.result() for stretch, future in compiling.items()}
-
     def advance(self, search: Search, gaps: np.ndarray, states: Any) -> Advanced:
-        tables = []
-        for stretch in stretches.covering(gaps):
-            moved, table = self._stretches[stretch](search, (), states)
-            states = states if moved is None else moved
-            tables += [table] * stretch.recorded
-        table = np.concatenate(transfer.fetch(tables), axis=1)
-        return states, dict(zip(self._names, np.moveaxis(table, 2, 0), strict=True)), None
+        recorded = []
+        for gap in gaps:
+            for _ in range(gap):
+                states = self.step(search, (), states)
+            recorded.append(self.row(search, (), states))
+        table = np.stack(transfer.fetch(recorded), axis=-1).swapaxes(0, 1)
+        return states, dict(zip(self._names, table, strict=True)), None
 
     def _lower_generations(self) -> Lowered:
-        return self._lower_stretch(stretches.STEP)
-
-    def _lower_stretch(self, stretch: stretches.Stretch) -> Lowered:
-        made = self._layout.of_states, self._layout.by_run
-        return self._lower(Piece(stretch.run), self._states, made)
+        return self._lower(pieces.STEP, self._states, self._layout.of_states)
 
 
 def compile_program(search: Search, layout: Layout, fused: bool | None) -> Program:
@@ -161,5 +150,5 @@ def _compile(structure: Any, shapes: Any, layout: Layout, fused: bool | None, *_
             if fused:
                 raise ValueError(f"fused=True, but {cause}") from None
     if layout.vectorized and search.goal is None:
-        return StretchProgram(search, layout)
+        return QueuedProgram(search, layout)
     return Program(search, layout)

@@ -36,7 +36,7 @@ class ExternalRuns(HostRuns, DrivenRuns):
                 "own. Search from one process, and give External an executor"
             )
 
-    def prepare(self, generations: int) -> None:
+    def prepare(self) -> None:
         told = None
         for size in (self.search.ga.population_size, self.search.ga.offspring):
             zeros = np.zeros((self.count, size))

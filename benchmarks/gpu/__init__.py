@@ -1,0 +1,1 @@
+"""jaxga on an NVIDIA GPU: checks and timings with a card, and counts without one."""
