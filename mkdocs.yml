@@ -29,6 +29,7 @@ nav:
       - operators.md
       - step.md
       - checkpoints.md
+      - gpu.md
       - scaling.md
       - coming-from.md
   - Background:
