@@ -26,6 +26,8 @@ def element_type(dtype: Any) -> np.dtype:
         return UINT64
     if dtype.name not in _C_TYPES:
         raise Unfusable(f"a kernel has no type {dtype.name}")
+    if jax.dtypes.canonicalize_dtype(dtype) != dtype:  # the rules in JAX would narrow it
+        raise Unfusable(f"it uses {dtype.name} while x64 is off")
     return np.dtype(dtype)
 
 

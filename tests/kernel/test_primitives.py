@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from jaxga.kernel import MODELS, translate
+from jaxga.kernel import MODELS, Unfusable, translate
 from jaxga.kernel.primitives import RULES
 from tests.kernel.support import check, first
 
@@ -389,6 +389,15 @@ def test_eigenvectors_are_orthogonal_and_rebuild_the_matrix(size, dtype, card):
     matrices[1, 0], matrices[2, 0] = 0, np.ones((size, size))
     with jax.enable_x64(dtype == "float64"):
         check(card, rebuilt, matrices, atol=2000 * np.finfo(dtype).eps)
+
+
+def test_x64_that_is_on_for_a_part_of_the_function_is_left_to_xla():
+    def finest(_, x):
+        with jax.enable_x64(True):
+            return lax.argmax(1 + 1e-12 * x.astype(np.float64), 0, np.int32)
+
+    with jax.enable_x64(False), pytest.raises(Unfusable, match="float64 while x64 is off"):
+        translate(finest, (), np.ones(9, np.float32), MODELS["T4"], 1)
 
 
 def test_the_cases_reach_every_rule(monkeypatch):
