@@ -177,7 +177,8 @@ class Builder:
             )
             inputs = tuple(map(read, equation.invars))
             call = Call(equation.primitive, inputs, equation.params, given, made)
-            values |= zip(equation.outvars, self._results(call), strict=True)
+            with equation.ctx.manager:  # the settings of its trace, such as the form of Threefry
+                values |= zip(equation.outvars, self._results(call), strict=True)
         return list(map(read, jaxpr.outvars))
 
     def _results(self, call: Call) -> Sequence[Value]:

@@ -391,6 +391,17 @@ def test_eigenvectors_are_orthogonal_and_rebuild_the_matrix(size, dtype, card):
         check(card, rebuilt, matrices, atol=2000 * np.finfo(dtype).eps)
 
 
+def test_a_draw_keeps_the_form_of_threefry_that_it_was_traced_with(card):
+    def both_forms(seed):
+        def draw(partitionable):
+            with jax.threefry_partitionable(partitionable):
+                return jax.random.bits(jax.random.split(jax.random.key(seed))[1], (5,))
+
+        return draw(False), draw(True)
+
+    check(card, both_forms, drawn("int32"))
+
+
 def test_x64_that_is_on_for_a_part_of_the_function_is_left_to_xla():
     def finest(_, x):
         with jax.enable_x64(True):
