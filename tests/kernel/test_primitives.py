@@ -192,6 +192,7 @@ def writing(x, i, j):
         ("others", ""): [
             x.at[different + 2].set(rows[:9], unique_indices=True),
             x.at[1:3].max(rows[:2]),
+            x.at[:].max(rows[:7], mode="clip"),
             x.at[i[:0]].set(rows[:0]),
             x.at[i].apply(jnp.flip),
             lax.dynamic_update_slice(x, rows[:2, :3], (i[0], j[0])),

@@ -1,6 +1,7 @@
 """Primitives that read or write at places which the data choose, as `take` and `put`."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -132,7 +133,8 @@ def _scatter(kind: str, x: Array, starts: Array, updates: Array, **params: Any) 
     places, inside = windows.places(x.shape, starts, window, updates.shape)
     if params["mode"] != _Mode.CLIP:
         places = lax.select(inside, places, lax.full_like(places, -1))
-    unique = (params["unique_indices"] and params["mode"] != _Mode.CLIP) or starts[..., 0].size == 1
+    alone = math.prod(starts.shape[:-1]) == 1  # the last axis is empty if no axis is indexed
+    unique = alone or (params["unique_indices"] and params["mode"] != _Mode.CLIP)
     if params["update_jaxpr"] is None:
         return put(x, places, updates) if unique else _put_the_last(x, places, updates)
     if kind in _ATOMICS and x.dtype.kind in "iu" and x.dtype.itemsize >= 4:
