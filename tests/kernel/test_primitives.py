@@ -302,6 +302,7 @@ def control(x, n):
         "select_n": lax.select_n(abs(n) % 3, n, -n, 2 * n),
         "calls": [doubled(x * 1.0), jax.checkpoint(jnp.cos)(x * 1.0), jax.nn.relu(x)],
         "gradients": jax.grad(lambda x: jax.checkpoint(doubled)(x)[n].sum())(x * 1.0),
+        "branch's slope": jax.grad(lambda x: lax.cond(n[0] > 0, jnp.sin, jnp.flip, x).sum())(x / 9),
         "variadic": lax.reduce(
             (x, x),
             (np.int32(0), np.int32(-99)),

@@ -102,6 +102,7 @@ RULES: dict[str, Rule] = dict.fromkeys(_UNCHANGED.split(), lambda graph, call: c
 RULES |= {
     "iota": _iota,
     "empty": _empty,
+    "empty2": _empty,  # fills in what only another branch keeps for its gradient
     "broadcast_in_dim": _broadcast,
     "reshape": _transpose,
     "transpose": _transpose,
