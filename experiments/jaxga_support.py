@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from platformdirs import user_cache_dir
-from scipy import stats
+
+from jaxga.analysis.statistics import signed_rank_tails
 
 SIGNIFICANCE = 0.05
 
@@ -55,12 +56,30 @@ def _folder(text: str) -> Path:
     return Path(text)
 
 
-def prepare_process() -> None:
-    """Keep compiled programs on disk for the next command, and let Ctrl-C end this one."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or it would go on with a partial study
-    folder = jax.config.jax_compilation_cache_dir or user_cache_dir("jaxga")
-    jax.config.update("jax_compilation_cache_dir", folder)
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+def run(main: Callable[[], None]) -> None:
+    """Run an experiment with its compiled programs kept on disk, and end it at Ctrl-C.
+
+    It may be inside a notebook, so the process lives on and keeps its settings.
+    """
+    wanted = {
+        "jax_compilation_cache_dir": jax.config.jax_compilation_cache_dir
+        or user_cache_dir("jaxga"),
+        "jax_persistent_cache_min_compile_time_secs": 0.1,
+    }
+    before = {name: getattr(jax.config, name) for name in wanted}
+
+    def stop(*_: object) -> None:  # to KeyboardInterrupt, a study answers with its results so far
+        raise SystemExit("Interrupted")
+
+    handler = signal.signal(signal.SIGINT, stop)
+    try:
+        for name, value in wanted.items():
+            jax.config.update(name, value)
+        main()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        for name, value in before.items():
+            jax.config.update(name, value)
 
 
 def verdict(expected_lower: np.ndarray, expected_higher: np.ndarray) -> str:
@@ -69,7 +88,7 @@ def verdict(expected_lower: np.ndarray, expected_higher: np.ndarray) -> str:
     leads = leads[leads != 0]
     if not len(leads):
         return "not shown (no run differs)"
-    supported, opposed = (stats.wilcoxon(leads, alternative=a).pvalue for a in ("greater", "less"))
+    supported, opposed = signed_rank_tails(leads)
     if supported < SIGNIFICANCE:
         return f"holds (p = {supported:.2g})"
     if opposed < SIGNIFICANCE:
@@ -78,7 +97,11 @@ def verdict(expected_lower: np.ndarray, expected_higher: np.ndarray) -> str:
 
 
 def save_table(table: pd.DataFrame, path: Path) -> None:
-    table.to_csv(path, index=False)
+    def as_text(cell: object) -> object:  # or a spreadsheet would run it as a formula
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    words = table.select_dtypes(exclude="number").map(as_text)
+    table.assign(**words).rename(columns=as_text).to_csv(path, index=False)
     print(f"Wrote {path}")
 
 

@@ -140,5 +140,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    support.prepare_process()
-    main()
+    support.run(main)

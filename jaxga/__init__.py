@@ -10,6 +10,7 @@ from jaxga.engine.ga import GA
 from jaxga.engine.islands import Islands
 from jaxga.engine.state import State
 from jaxga.members import diversity
+from jaxga.members.evaluation import Evaluation
 from jaxga.members.population import Children, Population
 from jaxga.members.scores import Scores
 from jaxga.objectives import Chunked, Constrained, External, Moving, Noisy, Sharded
@@ -22,10 +23,10 @@ from jaxga.operators.restart import Restart
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed, Variation
 from jaxga.running.ask_tell import AskTell
-from jaxga.running.checkpoints.archive import CheckpointError
+from jaxga.running.entries import compare, maximize, minimize
 from jaxga.running.explanation import Explanation, explain
-from jaxga.running.optimize import compare, maximize, minimize
 from jaxga.spaces import BinaryCoded, Bits, Choice, Integer, Permutation, Real, Space
+from jaxga.storage.archive import CheckpointError
 
 __all__ = [
     "GA",
@@ -42,6 +43,7 @@ __all__ = [
     "Clearing",
     "Constrained",
     "Differential",
+    "Evaluation",
     "Explanation",
     "External",
     "History",

@@ -1,27 +1,55 @@
 """Ready-made GAs. Each is a few lines that choose operators: copy one to make your own."""
 
 import functools
+import inspect
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, ParamSpec
 
-import jax.numpy as jnp
-from jax import Array
-
-from jaxga.base import checks, rows
+from jaxga.base import checks
 from jaxga.engine.algorithm import Algorithm
 from jaxga.engine.ga import GA
-from jaxga.members.scores import Scores
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
 from jaxga.operators.clearing import Clearing
 from jaxga.operators.differential import Differential
-from jaxga.operators.refine import Refine
+from jaxga.operators.refine import LBFGS, Refine
 from jaxga.operators.restart import Restart
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed
-from jaxga.spaces import BinaryCoded, BitString, Genomes, Permutation, Real, Space, as_space
+from jaxga.spaces import BinaryCoded, BitString, Permutation, Real, Space, as_space
+
+Arguments = ParamSpec("Arguments")
 
 
+class Origin(NamedTuple):
+    """The preset that made a GA, and the settings that it was given."""
+
+    name: str
+    settings: dict[str, Any]
+
+
+def _preset(build: Callable[Arguments, GA]) -> Callable[Arguments, GA]:
+    """Note the call on its GA, so that a checkpoint can outlast a change to the preset."""
+
+    unset = {name for name, x in inspect.signature(build).parameters.items() if x.default is None}
+
+    @functools.wraps(build)
+    def noted(*arguments: Arguments.args, **settings: Arguments.kwargs) -> GA:
+        ga = build(*arguments, **settings)
+        given = {name: x for name, x in settings.items() if x is not None or name not in unset}
+        given.pop("space", None)
+        ga._settle(origin=Origin(build.__name__, given))  # no field, so `replace` drops it
+        return ga
+
+    return noted
+
+
+def origin_of(algorithm: Algorithm) -> Origin | None:
+    return vars(algorithm.island).get("origin")
+
+
+@_preset
 def default(space: Any, *, population_size: int | None = None) -> GA:
     """What `minimize` runs when it is given a space: operators that suit each part of it.
 
@@ -45,6 +73,7 @@ def default(space: Any, *, population_size: int | None = None) -> GA:
     return GA(space, size, size, Restart(breed), Uniqueness(max_moves=8), survive)
 
 
+@_preset
 def niching(space: Any, *, population_size: int | None = None) -> GA:
     """Keeps many good solutions that differ. Read them with `Result.distinct`.
 
@@ -63,6 +92,7 @@ def niching(space: Any, *, population_size: int | None = None) -> GA:
     return GA(space, size, size, breed, Uniqueness(max_moves=8), survival.ReplaceNearest())
 
 
+@_preset
 def memetic(
     space: Any, *, population_size: int | None = None, optimizer: Any = None, **settings: Any
 ) -> GA:
@@ -71,9 +101,10 @@ def memetic(
     `settings` go to `jaxga.Refine`.
     """
     ga = default(space, population_size=population_size)
-    return ga.replace(variation=Refine(ga.variation, optimizer or _lbfgs(), **settings))
+    return ga.replace(variation=Refine(ga.variation, optimizer or LBFGS(), **settings))
 
 
+@_preset
 def traditional(
     space: Any,
     *,
@@ -91,11 +122,13 @@ def traditional(
     return GA(space, population_size, variation=breed)
 
 
+@_preset
 def adaptive(space: Any, *, population_size: int = 100, **settings: Any) -> GA:
     """Mc Ginley's adaptive GA: generational, with one elite. `settings` go to `jaxga.Adaptive`."""
     return GA(space, population_size, variation=Adaptive(**settings))
 
 
+@_preset
 def holland(space: Any, *, population_size: int = 50, lower_bound: Any = None) -> GA:
     """Holland's R1 as Mauldin ran it: steady state, roulette, and the worst member replaced."""
     # Half of all resets leave a bit as it was, so bits flip at 0.0001.
@@ -103,6 +136,7 @@ def holland(space: Any, *, population_size: int = 50, lower_bound: Any = None) -
     return GA(space, population_size, 1, breed)
 
 
+@_preset
 def crowding(
     space: Any,
     *,
@@ -116,6 +150,7 @@ def crowding(
     return r1.replace(survival=survival.Crowding(factor, worst_of))
 
 
+@_preset
 def uniqueness(
     space: Any,
     *,
@@ -133,15 +168,17 @@ def uniqueness(
     return r1.replace(uniqueness=Uniqueness(distance, shrink_over), survival=survive)
 
 
+@_preset
 def random_search(space: Any, *, population_size: int = 50) -> GA:
     """A control: every child is drawn afresh, and the population holds the best so far."""
-    breed = Breed(_the_best, crossover=None, mutation=_afresh)
+    breed = Breed(selection.TheBest(), crossover=None, mutation=mutation.Afresh())
     return GA(space, population_size, population_size, breed, survival=survival.Best())
 
 
+@_preset
 def hill_climbing(space: Any, *, population_size: int = 50) -> GA:
     """A control: the best member makes one smallest move, and keeps it if it is no worse."""
-    breed = Breed(_the_best, crossover=None, mutation=mutation.Nudge())
+    breed = Breed(selection.TheBest(), crossover=None, mutation=mutation.Nudge())
     return GA(space, population_size, 1, breed, survival=survival.ReplaceParent())
 
 
@@ -166,22 +203,7 @@ def _usual_size(space: Space) -> int:
     return 12 if isinstance(space, BitString) else min(max(5 * space.genes, 16), 100)
 
 
-@functools.cache  # one object, so that equal GAs share a compilation
-def _lbfgs() -> Any:
-    import optax
-
-    return optax.lbfgs(linesearch=None)
-
-
 def _usual_distance(space: Space) -> float:
     if isinstance(space, BinaryCoded) and space.metric == "decoded":
         space = space.real_space
     return 12 if isinstance(space, BitString) else 0.02 * math.sqrt(space.genes)
-
-
-def _the_best(key: Array, scores: Scores, count: int) -> Array:
-    return jnp.full(count, jnp.argmin(scores.order))
-
-
-def _afresh(key: Array, space: Space, genomes: Genomes) -> Genomes:
-    return space.sample(key, rows.count(genomes))

@@ -5,7 +5,7 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
-from jaxga.running.compiled import layout
+from jaxga.base import devices
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -27,6 +27,10 @@ jax.config.update("jax_traceback_in_locations_limit", 0)
 
 @pytest.fixture
 def optimized(monkeypatch):
-    """Compile searches as users get them, for a test that runs long."""
-    monkeypatch.setitem(layout._CPU_OPTIONS, "xla_backend_optimization_level", 3)
-    monkeypatch.setitem(layout._CPU_OPTIONS, "xla_llvm_disable_expensive_passes", False)
+    """Compile searches as users get them: for a promise of identical bits, or a long run."""
+    jax.devices()  # this process reads the flags now, and those that it starts get none
+    monkeypatch.delenv("XLA_FLAGS")
+    monkeypatch.setitem(devices._CPU_OPTIONS, "xla_backend_optimization_level", 3)
+    monkeypatch.setitem(devices._CPU_OPTIONS, "xla_llvm_disable_expensive_passes", False)
+    if jax.__version_info__ < (0, 11):
+        monkeypatch.setitem(devices._CPU_OPTIONS, "xla_cpu_use_fusion_emitters", True)

@@ -5,6 +5,7 @@ import contextlib
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from scipy import stats
 
 from jaxga import Population, Scores
@@ -44,6 +45,12 @@ def assert_same_bits(first, second):
         return jax.random.key_data(leaf) if is_key else leaf
 
     jax.tree.map(lambda a, b: np.testing.assert_array_equal(plain(a), plain(b)), first, second)
+
+
+def mostly_slow(names, quick):
+    """Return the cases, all but a few of them left to `pytest -m slow`."""
+    assert quick <= set(names)
+    return [pytest.param(name, marks=[] if name in quick else pytest.mark.slow) for name in names]
 
 
 def assert_same_result(first, second):

@@ -22,7 +22,7 @@ from jaxga import (
 )
 from jaxga.base import random, rows
 from jaxga.spaces import as_space
-from tests.support import KEY, assert_same_bits
+from tests.support import KEY, assert_same_bits, mostly_slow
 
 
 def inside(low, high, dtype):
@@ -75,7 +75,7 @@ SUITS = {
     **{kind: {"real"} for kind in (crossover.Blend, crossover.SBX)},
     **{kind: {"real"} for kind in (mutation.Gaussian, mutation.Polynomial)},
     **{kind: {"order"} for kind in (mutation.Inversion, mutation.Swap, mutation.Insertion)},
-    mutation.HeavyTailed: ANY,
+    **dict.fromkeys([mutation.HeavyTailed, mutation.Afresh], ANY),
     crossover.Order: {"order"},
     mutation.Flip: {"bit", "choice"},
     mutation.Creep: {"integer"},
@@ -144,27 +144,22 @@ def test_operators_keep_solutions_valid_or_are_refused(name):
         assert np.mean(moved > 0) > 0.1, operator
 
 
-@each_space
+@pytest.mark.parametrize("name", mostly_slow(SPACES, quick={"real", "bits", "tour"}))
 def test_presets_keep_solutions_valid_and_improve(name):
     gas = {p: getattr(presets, p)(SPACES[name][0], population_size=6) for p in PRESETS}
 
     def ends(key):
-        first = gas["traditional"].init(key, total)
         results = {}
         for preset, ga in gas.items():
-            members = first.population.replace(extras=ga.variation.extras(ga.space, 6))
-            record = first.record.replace(best=members.take(first.record.best.parent))
-            memory = ga.variation.init(ga.space, members)
-            start = first.replace(population=members, memory=memory, record=record)
-            state, _ = ga.run(start, total, 40)
-            results[preset] = ga.space.decode(state.population.genomes), ga.best(state)[1]
-        return first.record.best.values[0], results
+            first = ga.init(key, total)
+            last = ga.run(first, total, 40)[0].population
+            results[preset] = ga.space.decode(last.genomes), first.population.values, last.values
+        return results
 
-    at_first, results = over_keys(ends)
-    for preset, (solutions, best) in results.items():
+    for preset, (solutions, first, last) in over_keys(ends).items():
         assert_valid(name, solutions, preset)
-        assert np.all(best <= at_first), preset
-        assert np.any(best < at_first) or np.ptp(at_first) == 0, preset
+        # Of the populations themselves: the best ever seen could not get worse.
+        assert np.median(last.min(axis=1)) < np.median(first.min(axis=1)), preset
 
 
 @each_space

@@ -17,10 +17,11 @@ from benchmarks.gpu import agreement, counts, races
 from benchmarks.timing import machine
 from benchmarks.workloads import WORKLOADS, Workload
 from jaxga import kernel
+from jaxga.base.transfer import shapes_of
+from jaxga.engine.search import Search
 from jaxga.kernel import MODELS, Card
 from jaxga.objectives import as_task
-from jaxga.running.compiled import fusing, pieces
-from jaxga.running.search import Search
+from jaxga.running.gpu import fusing
 
 USUAL = ["paper", "paper-4096", "wide", "long", "bits", "full"]
 _LEAST_AGREEMENT = 0.9  # of generations: now and then, rounding breaks a tie the other way
@@ -51,7 +52,7 @@ def counted(workload: Workload) -> pd.DataFrame:
     def row(search: Search) -> Mapping[str, object]:
         program = counts.for_an_h100(search, workload.runs)
         step, history = map(counts.launches, (program.step, program.row))
-        shapes = pieces.shapes_of(search)
+        shapes = shapes_of(search.read())
         fused = fusing.translate(shapes, MODELS["H100"], workload.runs, forced=True).advance
         registers = counts.registers(fused, MODELS["H100"])
         return {

@@ -8,11 +8,12 @@ import jax
 import numpy as np
 
 from jaxga.base import random
+from jaxga.base.transfer import shapes_of, without_keys
+from jaxga.engine.search import Search
 from jaxga.kernel import Card
-from jaxga.running.compiled import fusing, pieces
+from jaxga.running.gpu import fusing
+from jaxga.running.program import Piece
 from jaxga.running.recorder import MOST_ROWS
-from jaxga.running.search import Search
-from jaxga.running.transfer import without_keys
 
 
 def differences(search: Search, card: Card, runs: int, generations: int) -> Iterator[set[str]]:
@@ -21,14 +22,13 @@ def differences(search: Search, card: Card, runs: int, generations: int) -> Iter
     Both sides start each generation from the kernel's state, so that a difference cannot grow.
     The start comes first, and the finish last.
     """
-    kernels = fusing.translate(pieces.shapes_of(search), card.model, runs, forced=True)
+    reading, pieces = search.read(), (Piece.start(), Piece.advance(MOST_ROWS), Piece(Search.finish))
+    kernels = fusing.translate(shapes_of(reading), card.model, runs, forced=True)
     start, advance, finish = (
         (jax.jit(fused), jax.jit(jax.vmap(piece.for_one_run, (None, 0))))
-        for fused, piece in zip(
-            fusing.load(kernels, card), (pieces.start(), pieces.ADVANCE, pieces.FINISH), strict=True
-        )
+        for fused, piece in zip(fusing.load(kernels, card), pieces, strict=True)
     )
-    plain, key = without_keys((search, random.as_key(0)))
+    plain, key = without_keys((reading, random.as_key(0)))
     states, expected = (side((plain, (key,)), np.arange(runs, dtype=np.int32)) for side in start)
     yield from _differing(states, expected)
     one_generation = plain, (np.ones(MOST_ROWS, np.int32), np.int32(1))

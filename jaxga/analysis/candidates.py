@@ -5,12 +5,12 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from jaxga.base import checks, rows
+from jaxga.base import checks, functions, rows
 from jaxga.spaces import Genomes, Space
 
 _DECODED_GENES = 2**26  # at a time
 
-Groups = list[tuple[Genomes, Any]]
+Groups = list[tuple[Genomes, Any, Any]]  # with their costs, and whether each is feasible
 
 
 class Candidates:
@@ -19,23 +19,23 @@ class Candidates:
     Their genomes may still be on a device. They are fetched when they are first read.
     """
 
-    def __init__(self, space: Space, groups: Groups, runs: np.ndarray) -> None:
-        self.space, self._groups, self._runs = space, groups, runs
+    def __init__(self, space: Space, groups: Groups, runs: np.ndarray, x64: bool) -> None:
+        self.space, self._groups, self._runs, self._x64 = space, groups, runs, x64
 
     @property
-    def groups(self) -> Groups:
+    def groups(self) -> list[tuple[Genomes, np.ndarray]]:
         """Genomes and their costs, which are NaN where a member is not feasible."""
-        return [self._group(index) for index in range(len(self._groups))]
+        held = map(self._group, range(len(self._groups)))
+        return [(genomes, np.where(ok, as_floats(costs), np.nan)) for genomes, costs, ok in held]
 
     def of_runs(self, runs: Any) -> Self:
-        return type(self)(self.space, self._groups, self._runs[np.atleast_1d(runs)])
+        return type(self)(self.space, self._groups, self._runs[np.atleast_1d(runs)], self._x64)
 
     def solutions(self, group: int) -> Any:
-        genomes, costs = self._group(group)
-        with jax.enable_x64(costs.dtype == np.float64):
-            return solutions_of(self.space, genomes)
+        with jax.enable_x64(self._x64):
+            return solutions_of(self.space, self._group(group)[0])
 
-    def _group(self, index: int) -> tuple[Genomes, np.ndarray]:
+    def _group(self, index: int) -> tuple[Genomes, np.ndarray, np.ndarray]:
         # In the list that all the runs of a result share, so that the device is rid of them.
         self._groups[index] = group = jax.tree.map(np.asarray, self._groups[index])
         whole = np.array_equal(self._runs, np.arange(len(group[1])))
@@ -52,7 +52,7 @@ class Candidates:
         # The first group leads: under noise, only its costs are more than one lucky draw.
         leader = np.argsort(groups[0][1].ravel())[:1]
         left, chosen = ~np.isnan(costs), list[int]()
-        with jax.enable_x64(costs.dtype == np.float64):
+        with jax.enable_x64(self._x64):
             located = _locate(self.space, genomes)
             for member in np.append(leader, np.argsort(costs, kind="stable")):
                 if left[member] and len(chosen) < count:
@@ -64,10 +64,16 @@ class Candidates:
         return rows.take(solutions, np.array(chosen, int)), costs[chosen]
 
 
+def as_floats(costs: np.ndarray) -> np.ndarray:
+    """Return integers as float64 if that holds them exactly, and floats as they are."""
+    exact = costs.dtype.kind == "i" and abs(costs).max(initial=0) <= 2**53
+    return costs.astype(float) if exact else costs
+
+
 def solutions_of(space: Space, genomes: Genomes) -> Any:
     """Decode genomes that have axes for runs and for members, on the host."""
     runs, members = jax.tree.leaves(genomes)[0].shape[:2]
-    flat = jax.tree.map(lambda leaf: np.asarray(leaf).reshape(-1, leaf.shape[-1]), genomes)
+    flat = jax.tree.map(lambda leaf: np.asarray(leaf).reshape(-1, *leaf.shape[2:]), genomes)
     # Decoding borrows a device, which may hold far fewer runs than the host does.
     block = members * max(_DECODED_GENES // (members * space.genes), 1)
     first, *rest = (
@@ -78,11 +84,11 @@ def solutions_of(space: Space, genomes: Genomes) -> Any:
     return jax.tree.map(lambda leaf: leaf.reshape(runs, members, *leaf.shape[1:]), solutions)
 
 
-@jax.jit
+@functions.jit
 def _locate(space: Space, genomes: Genomes) -> Any:
     return space.locate(genomes)
 
 
-@jax.jit
+@functions.jit
 def _distances(space: Space, located: Any, member: int) -> Any:
     return space.separation(located, rows.take(located, member))

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from jaxga.analysis.history import History
 from jaxga.analysis.quantiles import quantiles
-from jaxga.analysis.result import Result
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes survive grey print.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -35,9 +35,11 @@ _LOG_SCALE_RATIO = 30
 _POINTS_ON_LOG_AXIS = 50
 
 
-def plot_curves(results: Mapping[Any, Result], column: str, logx: bool, ax: Axes | None) -> Figure:
-    """Draw the median and quartiles of `column` for each result that has it; `None` is no name."""
-    known = dict.fromkeys(name for result in results.values() for name in result.history)
+def plot_curves(
+    histories: Mapping[Any, History], maximize: bool, column: str, logx: bool, ax: Axes | None
+) -> Figure:
+    """Draw the median and quartiles of `column` for each history that has it; `None` is no name."""
+    known = dict.fromkeys(name for history in histories.values() for name in history)
     if column not in known:
         raise ValueError(f"column must be one of {', '.join(known)}; got {column!r}")
     if ax is None:
@@ -45,13 +47,13 @@ def plot_curves(results: Mapping[Any, Result], column: str, logx: bool, ax: Axes
 
     lines, bands = {}, []
     styles = zip(itertools.cycle(_COLOURS), itertools.cycle(_DASHES))
-    for (name, result), (colour, dashes) in zip(results.items(), styles, strict=False):
-        if column not in result.history:
+    for (name, history), (colour, dashes) in zip(histories.items(), styles, strict=False):
+        if column not in history:
             continue
-        evaluations = np.atleast_2d(result.history.evaluations).max(axis=0)
+        evaluations = np.atleast_2d(history.evaluations).max(axis=0)
         shown = _evenly_in_log(evaluations) if logx else slice(None)
-        evaluations, runs = evaluations[shown], np.atleast_2d(result.history[column])[:, shown]
-        low, median, high = band = quantiles(runs, (0.25, 0.5, 0.75), result.maximize)
+        evaluations, runs = evaluations[shown], np.atleast_2d(history[column])[:, shown]
+        low, median, high = band = quantiles(runs, (0.25, 0.5, 0.75), maximize)
         marker = "o" if len(evaluations) == 1 else None
         (lines[name],) = ax.plot(evaluations, median, color=colour, linestyle=dashes, marker=marker)
         ax.fill_between(evaluations, low, high, color=colour, alpha=0.18, linewidth=0)

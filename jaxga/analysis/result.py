@@ -33,10 +33,13 @@ class Result:
         solution: The best solution ever evaluated.
         value: Its value; NaN if every evaluation of the run failed.
         feasible: Whether it has a value and meets the constraints.
+        violation: Its summed excess over the constraints: 0 if it meets them, or there are none.
+        aux: The `aux` of its `Evaluation`, or `None`.
         evaluations: How many solutions were evaluated.
         generations: How many generations followed the first population.
         stop_reason: The name of the stop that was met; `"interrupted"` after Ctrl-C; `"failed"`
-            if every evaluation failed; `"caller"` from `AskTell`.
+            if every evaluation failed; `"callback"`; `"running"` in a result that a callback is
+            given; `"caller"` from `AskTell`.
         online: The mean value of all trials, failures skipped.
         offline: The mean, over the same trials, of the best value so far.
         failed: How many evaluations gave NaN or raised.
@@ -51,6 +54,8 @@ class Result:
     solution: Any
     value: Any
     feasible: Any
+    violation: Any
+    aux: Any
     evaluations: Any
     generations: Any
     stop_reason: Any
@@ -82,9 +87,10 @@ class Result:
 
     @property
     def best_run(self) -> "Result":
-        """The run with the best feasible value."""
+        """The run with the best feasible value or, if none is feasible, the least violating."""
         costs = -self.feasible_value if self.maximize else self.feasible_value
-        return self if self.runs is None else self[np.argsort(costs)[0]]
+        excess = np.where(self.violation > 0, self.violation, np.nan)
+        return self if self.runs is None else self[np.lexsort([excess, costs])[0]]
 
     def distinct(self, count: int | None = None, min_distance: float = 0) -> tuple[Any, np.ndarray]:
         """Return up to `count` feasible solutions that really differ, and their values, best first.
@@ -129,7 +135,7 @@ class Result:
         """Draw a column of the history against evaluations: the median run and the middle half."""
         from jaxga.analysis.plots import plot_curves
 
-        return plot_curves({None: self}, column, logx, ax)
+        return plot_curves({None: self.history}, self.maximize, column, logx, ax)
 
     def to_dataframe(self) -> "DataFrame":
         """Return the history with one row for each run and recorded generation."""

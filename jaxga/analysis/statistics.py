@@ -11,6 +11,8 @@ from scipy import stats
 from jaxga.analysis.quantiles import finite, quantiles, restored
 from jaxga.analysis.result import Result
 
+_MOST_COUNTED = 300  # runs, for which every assignment of signs is counted
+
 
 def summary(results: Mapping[Any, Result]) -> pd.DataFrame:
     """Return a row for each algorithm, describing its runs' final values."""
@@ -54,12 +56,25 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return np.minimum(stepped, 1)[np.argsort(order)]
 
 
+def signed_rank_tails(leads: np.ndarray) -> tuple[float, float]:
+    """Return the chances of leads as high as these, and as low, if their signs were random.
+
+    That is Wilcoxon's test. It is exact even with ties, where the normal approximation is far off.
+    """
+    if len(leads) > _MOST_COUNTED:
+        higher, lower = (stats.wilcoxon(leads, alternative=a).pvalue for a in ("greater", "less"))
+        return float(higher), float(lower)
+    doubled = (2 * stats.rankdata(np.abs(leads))).astype(int)  # tied ranks end in a half
+    chances = np.ones(1)
+    for rank in doubled:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    total = doubled[leads > 0].sum()
+    return float(chances[total:].sum()), float(chances[: total + 1].sum())
+
+
 def _median_interval(values: np.ndarray) -> np.ndarray:
-    if len(values) < 2:
-        return np.full(2, np.nan)
-    with np.errstate(over="ignore", invalid="ignore"):  # in the standard error, which is unused
-        resampled = stats.bootstrap((values,), np.median, method="percentile", batch=1000, rng=0)
-    return restored(np.array(resampled.confidence_interval))
+    """Return the pair of order statistics that has the median between them 95 times in 100."""
+    return restored(np.array(stats.quantile_test(values).confidence_interval(0.95)))
 
 
 def _signed_rank_test(leads: np.ndarray) -> tuple[int, int, float, float]:
@@ -68,5 +83,5 @@ def _signed_rank_test(leads: np.ndarray) -> tuple[int, int, float, float]:
     if not len(leads):
         return 0, 0, 0.0, 1.0
     effect = np.average(np.sign(leads), weights=stats.rankdata(np.abs(leads)))
-    p_value = stats.wilcoxon(leads).pvalue
+    p_value = min(2 * min(signed_rank_tails(leads)), 1)
     return int(np.sum(leads > 0)), int(np.sum(leads < 0)), float(effect), float(p_value)

@@ -29,8 +29,9 @@ class Study(Mapping[Any, Result]):
         return len(self._results)
 
     def summary(self) -> "DataFrame":
-        """Return each algorithm's median final value, quartiles and 95% bootstrap interval.
+        """Return each algorithm's median final value, quartiles, and an interval for the median.
 
+        The interval covers it at least 95 times in 100, so there is none for fewer than six runs.
         A run that found nothing feasible counts as the worst, and among `failed_runs`.
         """
         from jaxga.analysis import statistics
@@ -53,7 +54,8 @@ class Study(Mapping[Any, Result]):
         """Draw a column of the history against evaluations: the median run and the middle half."""
         from jaxga.analysis.plots import plot_curves
 
-        return plot_curves(self, column, logx, ax)
+        histories = {name: result.history for name, result in self.items()}
+        return plot_curves(histories, next(iter(self.values())).maximize, column, logx, ax)
 
     def to_dataframe(self) -> "DataFrame":
         """Return the histories with one row for each algorithm, run and recorded generation."""

@@ -36,6 +36,13 @@ def product(first: Array, second: Array) -> Array:
     return jnp.matmul(first, second, precision=lax.Precision.HIGHEST)
 
 
+def scatter_matrix(points: Array, unit: Array) -> Array:
+    """Return the sum of the outer products of the points' offsets from their mean, in a unit."""
+    offsets = materialize((points - points[0]) / unit)
+    offsets = materialize(offsets - sum_over_rows(lambda row: row, offsets) / len(points))
+    return product(offsets.T, offsets)
+
+
 def count_true(flags: Array) -> Array:
     """Count along the last axis, as a float. A sum of floats would be a slow library call."""
     return flags.sum(axis=-1, dtype=jnp.int32).astype(float)

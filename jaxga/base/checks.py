@@ -13,6 +13,15 @@ def is_traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
+def require_host(*values: Any) -> None:
+    """Raise if a JAX transformation is tracing any of the values, or the caller itself."""
+    if is_traced(values, jax.lax.add(0, 0)):
+        raise TypeError(
+            "minimize, maximize and compare run on the host; inside jit, vmap or scan, "
+            "use ga.init and ga.run"
+        )
+
+
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> Any:
     """Return `value` as a float in [low, high], so that 1, 1.0 and float32(1) share a trace."""
     if is_traced(value) and jnp.ndim(value) == 0:

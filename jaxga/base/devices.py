@@ -14,6 +14,16 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxga.base import rows
 
 AXIS = "parts"
+_ACCELERATOR_BLOCK = 256
+# XLA stops at 256-bit vectors unless told otherwise; a CPU without wider ones ignores this.
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+_ONE_CORE_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# No float atomics, and no matrix product whose method is chosen by a timing.
+_GPU_OPTIONS = {
+    "xla_gpu_exclude_nondeterministic_ops": True,
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_triton_gemm": False,
+}
 
 
 def in_use() -> list[Any]:
@@ -33,6 +43,17 @@ def accelerated() -> bool:
     return local().platform != "cpu"
 
 
+def has_float64() -> bool:
+    return local().platform != "tpu"
+
+
+def compiler_options(mesh: Mesh, one_core: bool) -> dict[str, Any]:
+    """Return XLA's options for a search. With `one_core`, every core has a program of its own."""
+    if mesh.devices.flat[0].platform == "cpu":
+        return _CPU_OPTIONS | (_ONE_CORE_OPTIONS if one_core else {})
+    return _GPU_OPTIONS if mesh.devices.flat[0].platform == "gpu" else {}
+
+
 def mesh_of(devices: Sequence[Any], parts: int | None = None) -> Mesh:
     """Return a mesh whose `AXIS` divides `parts`. Devices left over repeat the others' work."""
     width = math.gcd(len(devices), parts or len(devices))
@@ -40,8 +61,8 @@ def mesh_of(devices: Sequence[Any], parts: int | None = None) -> Mesh:
 
 
 def free_mesh(parts: int | None = None) -> Mesh | None:
-    """Return a mesh to shard over, unless there is one device or a `shard_map` has taken them."""
-    if len(in_use()) == 1 or jax.sharding.get_abstract_mesh().manual_axes:
+    """Return a mesh to shard over, unless there is one device or a mesh has taken them."""
+    if len(in_use()) == 1 or not jax.sharding.get_abstract_mesh().empty:
         return None
     return mesh_of(in_use(), parts)
 
@@ -64,6 +85,15 @@ def share_rows(function: Callable[[Any], Any], batch: Any) -> Any:
         return rows.take(lax.all_gather(answers, AXIS, tiled=True), slice(count))
 
     return shard(own_rows, mesh, PartitionSpec())(batch)
+
+
+def in_blocks(function: Callable[[int], Any], count: int) -> Any:
+    """Return `function(size)`, for work on `count` rows in blocks that cost as their slowest row.
+
+    That wastes a CPU's time, and fills an accelerator.
+    """
+    block = min(count, _ACCELERATOR_BLOCK)
+    return lax.platform_dependent(cpu=partial(function, 1), default=partial(function, block))
 
 
 def map_rows(function: Callable[..., Any], *batches: Any) -> Any:

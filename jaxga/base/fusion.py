@@ -1,13 +1,15 @@
 """Control over where XLA fuses operations, and over which it skips."""
 
+import functools
 from collections.abc import Callable
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 Tree = TypeVar("Tree")
+Arguments = ParamSpec("Arguments")
 
 
 def materialize(tree: Tree) -> Tree:
@@ -17,12 +19,22 @@ def materialize(tree: Tree) -> Tree:
     random generator several times over, and inside a gather it runs without vector instructions.
     On an accelerator, each store would cost a kernel.
     """
-    return lax.platform_dependent(tree, cpu=_stored, default=lambda tree: tree)
+    return lax.platform_dependent(tree, cpu=_on_the_cpu, default=lambda tree: tree)
+
+
+def stored(function: Callable[Arguments, Tree]) -> Callable[Arguments, Tree]:
+    """Make a function's result one that a CPU computes once."""
+
+    @functools.wraps(function)
+    def storing(*arguments: Arguments.args, **named: Arguments.kwargs) -> Tree:
+        return materialize(function(*arguments, **named))
+
+    return storing
 
 
 def rounded(values: Array) -> Array:
     """Return values that hold no more than their type can: XLA may skip a cast and its inverse."""
-    return lax.platform_dependent(values, cpu=_stored, default=lax.optimization_barrier)
+    return lax.platform_dependent(values, cpu=_on_the_cpu, default=lax.optimization_barrier)
 
 
 def when(condition: Array, change: Callable[[Tree], Tree], tree: Tree) -> Tree:
@@ -39,7 +51,7 @@ def when(condition: Array, change: Callable[[Tree], Tree], tree: Tree) -> Tree:
     return lax.while_loop(lambda carry: carry[0], turn, (condition, tree))[1]
 
 
-def _stored(tree: Tree) -> Tree:
+def _on_the_cpu(tree: Tree) -> Tree:
     if jax.__version_info__ >= (0, 11):
         return lax.optimization_barrier(tree)
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
 import numpy as np
@@ -13,7 +13,7 @@ def static(*, default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
-def _unshared(leaf: Any) -> Any:
+def unshared(leaf: Any) -> Any:
     # JAX remembers how it converted each NumPy array object, even once x64 is switched.
     return leaf.view() if type(leaf) is np.ndarray else leaf
 
@@ -33,7 +33,7 @@ class Pytree:
 
         def flatten(node: Any) -> tuple[list[Any], tuple[Any, ...]]:
             held = vars(node)
-            return [_unshared(held[name]) for name in traced], tuple(held[name] for name in fixed)
+            return [unshared(held[name]) for name in traced], tuple(held[name] for name in fixed)
 
         def flatten_with_keys(node: Any) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
             children, settings = flatten(node)
@@ -60,3 +60,19 @@ class Pytree:
 
     def __hash__(self) -> int:
         return hash(jax.tree.structure(self))
+
+
+class Part(Pytree):
+    """A space, an operator or an algorithm: what a user may write a class of their own for.
+
+    A class may declare itself trusted, as in `class Own(Mutation, trusted=True)`. It then promises
+    that it reads nothing but its fields and arguments, and that all the genomes and indices that it
+    returns are valid. Any other class is traced anew for each search, and its results are checked.
+    The declaration is not inherited.
+    """
+
+    trusted: ClassVar[bool] = False
+
+    def __init_subclass__(cls, trusted: bool = False) -> None:
+        super().__init_subclass__()
+        cls.trusted = trusted

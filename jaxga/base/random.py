@@ -29,8 +29,8 @@ def as_key(key: Any) -> Array:
         if jax.random.key_impl(key) == _GENERATOR:
             return key
         return _wrap(jax.random.bits(key, (2,), jnp.uint32))
-    if np.shape(key) == (2,) and getattr(key, "dtype", None) == np.uint32:
-        return _wrap(key)
+    if np.shape(key) in ((2,), (4,)) and getattr(key, "dtype", None) == np.uint32:
+        return _wrap(key) if len(key) == 2 else as_key(jax.random.wrap_key_data(key, impl="rbg"))
     if checks.is_traced(key):
         return jax.random.key(key, impl=_GENERATOR)
     seed = checks.whole("key", key, 0)

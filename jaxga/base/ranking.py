@@ -47,6 +47,17 @@ def least(entrants: Array, keys: Array) -> Array:
     return winner
 
 
+def tournament(entrants: Array, keys: Array) -> Array:
+    """Like `least`, for entrants that are indices into the keys."""
+    entrants, keys = materialize((entrants, keys))
+    return least(entrants, materialize(keys[entrants]))
+
+
+def count_up_to(rising: Array, limits: Array) -> Array:
+    """Return how many of the sorted keys are at most each limit."""
+    return jnp.searchsorted(rising, materialize(limits), side="right").astype(jnp.int32)
+
+
 def _by_sorting(keys: Array) -> Ranks:
     ranked = jnp.argsort(keys).astype(jnp.int32)
     below, up_to = (jnp.searchsorted(keys[ranked], keys, side) for side in ("left", "right"))

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxga.base.fusion import materialize
+
 
 def count(batch: Any) -> int:
     return len(jax.tree.leaves(batch)[0])
@@ -14,6 +16,11 @@ def count(batch: Any) -> int:
 def take(batch: Any, index: Any) -> Any:
     """Return the same rows of every array."""
     return jax.tree.map(lambda leaf: leaf[index], batch)
+
+
+def gather(batch: Any, index: Array) -> Any:
+    """Like `take`, for rows that are read several times."""
+    return materialize(take(batch, index))
 
 
 def put(batch: Any, places: Array, new: Any) -> Any:
@@ -36,4 +43,17 @@ def where(chosen: Array, first: Any, second: Any) -> Any:
 
 def zeros(batch: Any) -> Array:
     """Return an int32 zero for each row, which under `shard_map` varies by device as they do."""
-    return jnp.zeros_like(jax.tree.leaves(batch)[0][:, 0], jnp.int32)
+    return jnp.zeros_like(flat(jax.tree.leaves(batch)[0])[:, 0], jnp.int32)
+
+
+def flat(array: Array) -> Array:
+    """Return an array with each of its rows as a vector."""
+    return array.reshape(len(array), -1)
+
+
+def rotate(array: Array, starts: Array) -> Array:
+    """Return each row, read around from its own start."""
+    doubled, size = materialize(jnp.concatenate([array, array], axis=1)), array.shape[1]
+    return materialize(
+        jax.vmap(lambda row, start: jax.lax.dynamic_slice(row, (start,), (size,)))(doubled, starts)
+    )

@@ -1,31 +1,37 @@
 """What callers see of an algorithm: init, ask, tell, step and run."""
 
 from abc import ABC, abstractmethod
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import jax
+import numpy as np
 from jax import Array, lax
 
 from jaxga import objectives
-from jaxga.base import checks, random, rows
-from jaxga.base.pytree import Pytree
+from jaxga.base import checks, functions, random, rows
+from jaxga.base.pytree import Part
+from jaxga.engine import gradients
+from jaxga.engine.state import RunState
 from jaxga.members import diversity
+from jaxga.members.evaluation import Evaluation
 from jaxga.members.population import Population
-from jaxga.members.scores import Scores
-from jaxga.objectives import Objective, Task
-from jaxga.spaces import Genomes
+from jaxga.objectives import Objective, Task, precision
+from jaxga.spaces import Genomes, Space
 
 Info = dict[str, Array]
 
 
-class Algorithm(Pytree, ABC):
-    """A `GA`, or `Islands` of one. It always minimises, and its methods are pure."""
+class Algorithm(Part, ABC):
+    """A `GA`, or `Islands` of one. It always minimises, and its methods are pure.
+
+    `init` and `run` read the objective and your own operators as they are at that moment. `step`,
+    `ask` and `tell` stay cheap by keeping what they first read since then.
+    """
 
     if TYPE_CHECKING:
 
         @property
-        def space(self) -> Any: ...
+        def space(self) -> Space: ...
         @property
         def population_size(self) -> int: ...
         @property
@@ -36,36 +42,55 @@ class Algorithm(Pytree, ABC):
         """How many populations evolve apart, and so can be on different devices."""
         return 1
 
+    @property
+    def island(self) -> "Algorithm":
+        """What runs on each island."""
+        return self
+
+    def with_island(self, ga: "Algorithm") -> "Algorithm":
+        """Return this algorithm with another GA on each island."""
+        return ga
+
     def init(self, key: Any, objective: Objective | Task | None = None, initial: Any = None) -> Any:
-        """Start a run from a seed or a JAX key, and return its state.
+        """Start a run, and return its state.
 
-        With an objective, the first population is evaluated. Without one, it is the first `ask`.
-        `initial` holds solutions that take the first places in it.
+        Args:
+            key: A seed or a JAX key.
+            objective: With one, the first population is evaluated. Without, it is the first `ask`.
+            initial: Solutions that take the first places in that population.
         """
-        state = self.start(random.as_key(key), self.encode_initial(initial))
-        return state if objective is None else self.evaluate(state, objectives.as_task(objective))
+        functions.forget()
+        given = None if objective is None else objectives.as_task(objective)
+        task = given and given.read(self.space)
+        if cause := precision.shortfall(self.space, task):
+            raise ValueError(f"{cause}. {precision.REMEDY}")
+        state = self._init(random.as_key(key), self.encode_initial(initial), task)
+        if given and not checks.is_traced(state) and state.population.scores.integers is None:
+            values = np.asarray(state.population.values)
+            if precision.is_blurred(values, self.space, given, precision.FEWEST_LEVELS):
+                raise ValueError(f"{precision.BLURRED}. {precision.REMEDY}")
+        functions.forget()
+        return state
 
-    @jax.jit
+    @functions.jit
     def ask(self, state: Any) -> tuple[Any, Any]:
         """Return the next solutions to evaluate, and the state to `tell` their values to."""
         if state.population is not None:
-            state = self.vary(state)
+            state = gradients.as_before(self.vary(lax.stop_gradient(state)), state)
         return self.space.decode(state.asked.genomes), state
 
     def tell(self, state: Any, values: Any, violations: Any = None) -> tuple[Any, Info]:
-        """Finish a generation with the values of the solutions last asked for.
+        """Finish a generation, and return the next state and its `info`.
 
-        `violations` holds a number or a row for each solution, feasible where it is at most 0.
+        Args:
+            state: What `ask` returned.
+            values: A number for each solution last asked for, or an `Evaluation` of arrays.
+            violations: A number or a row for each solution, feasible where all are at most 0.
         """
-        asked, population = state.asked, state.population
-        if asked is None:
+        if state.asked is None:
             raise ValueError("no solutions wait for values: tell takes the state that ask returned")
-        if population is not None and (violations is None) != (
-            population.scores.violations is None
-        ):
-            raise ValueError("violations must be given to every tell of a run, or to none")
-        state = self.admit(state, objectives.as_scores(values, violations, len(asked)))
-        return state, self.info(state)
+        with functions.usual_rules():
+            return self._tell(state, objectives.evaluations(values, violations, len(state.asked)))
 
     def step(self, state: Any, objective: Objective | Task) -> tuple[Any, Info]:
         """Run one generation: ask, evaluate, tell."""
@@ -74,30 +99,50 @@ class Algorithm(Pytree, ABC):
     def run(self, state: Any, objective: Objective, generations: int) -> tuple[Any, Info]:
         """Run `generations` steps in one scan. Each entry of the info gains a leading axis."""
         generations = checks.whole("generations", generations, 0)
-        return self._run(state, objectives.as_task(objective), generations)
+        functions.forget()
+        task = objectives.as_task(objective).read(self.space)
+        made = self._run(state, task, generations=generations)
+        functions.forget()
+        return made
 
     def best(self, state: Any) -> tuple[Any, Array]:
-        """Return the best solution ever evaluated, and its value."""
-        best = state.evaluated()[1].best
-        return rows.take(self.space.decode(best.genomes), 0), best.values[0]
+        """Return the best solution ever evaluated, and its value.
 
-    @jax.jit
+        The value has a gradient with respect to the objective's data: that at the solution.
+        """
+        record = state.evaluated()[1]
+        if not checks.is_traced(record.out_of_range):
+            require_in_range(record.out_of_range)
+        with functions.usual_rules():
+            return rows.take(self.space.decode(record.best.genomes), 0), record.best.scores.exact[0]
+
+    @functions.jit
     def diversity(self, state: Any) -> Array:
         """Return the population's spread: 0 for clones, about 100 for random members."""
-        return diversity.measure(self.space, state.evaluated()[0].genomes)
+        return self.spread(state)
 
-    @jax.jit
+    @functions.jit
     def info(self, state: Any) -> Info:
         """Return the best value so far, the population's mean, and the variation's report."""
+        return self.summary(state)
+
+    def spread(self, state: RunState) -> Array:
+        """Like `diversity`, inside compiled code."""
+        return diversity.measure(self.space, state.evaluated()[0].genomes)
+
+    def summary(self, state: RunState) -> Info:
+        """Like `info`, inside compiled code."""
         population, record = state.evaluated()
-        return {"best": record.best.values[0], "mean": population.scores.mean, **self.report(state)}
+        scores = {"best": record.best.scores.exact[0], "mean": population.scores.mean}
+        return scores | self.report(state)
 
     def encode_initial(self, initial: Any) -> Genomes | None:
         """Return the genomes of the solutions to start from, or say what is wrong with them."""
         if initial is None:
             return None
         try:
-            genomes = self.space.encode(initial)
+            with functions.usual_rules():
+                genomes = self.space.encode(initial)
         except (TypeError, ValueError) as error:
             raise type(error)(f"initial: {error}") from None
         if rows.count(genomes) > self.population_size:
@@ -107,17 +152,22 @@ class Algorithm(Pytree, ABC):
             )
         return genomes
 
-    @jax.jit
     def start(self, key: Array, initial: Genomes | None) -> Any:
         """Like `init` with no objective, but from genomes."""
         key, sample_key = random.split(key, 2)
         genomes = self.space.sample(sample_key, self.population_size)
         if initial is not None:
-            genomes = rows.join(initial, rows.take(genomes, slice(rows.count(initial), None)))
-        return self.found(key, genomes)
+            count = rows.count(initial)
+            initial = self.island.varied(initial, rows.take(genomes, slice(count)))
+            genomes = rows.join(initial, rows.take(genomes, slice(count, None)))
+        return self.populate(key, genomes)
+
+    def varied(self, initial: Genomes, substitutes: Genomes) -> Genomes:
+        """Return the solutions to start from, with substitutes for any that would do harm."""
+        return initial
 
     @abstractmethod
-    def found(self, key: Array, genomes: Genomes) -> Any:
+    def populate(self, key: Array, genomes: Genomes) -> Any:
         """Return the state in which this first population waits for its values."""
 
     @abstractmethod
@@ -125,8 +175,8 @@ class Algorithm(Pytree, ABC):
         """Like `ask`, but leaves the children as genomes in `state.asked`."""
 
     @abstractmethod
-    def admit(self, state: Any, scores: Scores) -> Any:
-        """Like `tell`, with scores that need no checks."""
+    def admit(self, state: Any, evaluation: Evaluation) -> Any:
+        """Like `tell`, with an evaluation that needs no checks."""
 
     @abstractmethod
     def evaluate(self, state: Any, task: Task) -> Any:
@@ -138,7 +188,7 @@ class Algorithm(Pytree, ABC):
 
     @abstractmethod
     def report(self, state: Any) -> Info:
-        """Return what the variation reports."""
+        """Return what the variation and its stages report."""
 
     @abstractmethod
     def shortlist(self, state: Any) -> list[Population]:
@@ -148,14 +198,39 @@ class Algorithm(Pytree, ABC):
     def evaluations_by(self, generation: Any, task: Task) -> Any:
         """Return the evaluations that a run has made by the end of a generation, or of several."""
 
-    @jax.jit
-    def _step(self, state: Any, task: Task) -> tuple[Any, Info]:
-        state.evaluated()
-        state = self.advance(state, task)
-        return state, self.info(state)
+    @functions.jit
+    def _init(self, key: Array, initial: Genomes | None, task: Task | None) -> Any:
+        ga, initial = lax.stop_gradient((self, initial))
+        state = ga.start(key, initial)
+        if task is None:
+            return state
+        return gradients.at_best(ga.evaluate(state, lax.stop_gradient(task)), ga.space, task)
 
-    @partial(jax.jit, static_argnames="generations")
-    def _run(self, state: Any, task: Task, generations: int) -> tuple[Any, Info]:
+    @functions.jit
+    def _tell(self, state: Any, evaluation: Evaluation) -> tuple[Any, Info]:
+        admitted = self.admit(*lax.stop_gradient((state, evaluation)))
+        state = gradients.as_told(admitted, state, evaluation)
+        return state, self.summary(state)
+
+    def _generation(self, state: Any, task: Task) -> tuple[Any, Info]:
         state.evaluated()
-        start = state.settled(timed=task.every is not None)
-        return lax.scan(lambda state, _: self._step(state, task), start, length=generations)
+        ga, state, fixed = lax.stop_gradient((self, state, task))
+        state = gradients.at_best(ga.advance(state, fixed), ga.space, task)
+        return state, self.summary(state)
+
+    _step = functions.jit(_generation)
+
+    @functions.jit
+    def _run(self, state: Any, task: Task, *, generations: int) -> tuple[Any, Info]:
+        state.evaluated()
+        start = state.map(lambda own: own.settled(timed=task.every is not None))
+        return lax.scan(lambda state, _: self._generation(state, task), start, length=generations)
+
+
+def require_in_range(count: Any) -> None:
+    """Raise if a user's own operators have chosen members that do not exist."""
+    if total := count is not None and int(np.sum(jax.device_get(count), dtype=np.int64)):
+        raise ValueError(
+            f"a selection, variation or survival returned {total:,} indices that are out of range. "
+            "A parent's must be below population_size, and a survivor's below that plus offspring"
+        )

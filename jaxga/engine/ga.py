@@ -1,17 +1,20 @@
 """The engine: a generation is a pure function from one state to the next."""
 
+from collections.abc import Iterator
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxga.base import checks, random, rows
-from jaxga.base.fusion import materialize, when
+from jaxga.base import checks, functions, random, rows
+from jaxga.base.fusion import materialize, stored, when
 from jaxga.base.pytree import static
 from jaxga.engine.algorithm import Algorithm, Info
 from jaxga.engine.state import Clock, Record, State
+from jaxga.members.evaluation import Evaluation
 from jaxga.members.population import Children, Population
 from jaxga.members.scores import Scores
 from jaxga.objectives import Task
@@ -21,21 +24,32 @@ from jaxga.operators.operator import (
     follow_schedules,
     in_role,
     made_valid,
+    out_of_range,
 )
-from jaxga.operators.survival import ReplaceWorst
-from jaxga.operators.variation import Breed, Evaluate, Variation, checked_variation
+from jaxga.operators.refine import Evaluate, Refine
+from jaxga.operators.restart import Restart, clones
+from jaxga.operators.survival import ReplaceParent, ReplaceWorst, Stateless, Survival
+from jaxga.operators.variation import Breed, Stage, Variation, checked_variation
 from jaxga.spaces import Genomes, as_space
 
 # Each use of a state's key takes its own number from it; 0 and 1 go to the next state and to `ask`.
 SURVIVAL, UNIQUENESS, EVALUATION, REEVALUATION, FINALISTS, IMPROVEMENT = range(2, 8)
 
 
-class GA(Algorithm):
+class GA(Algorithm, trusted=True):
     """A genetic algorithm, as a value. It always minimises.
 
     Each generation varies the population into `offspring` children, lets `uniqueness` move them
     apart, evaluates them, and lets `survival` choose the next population. `offspring=1` is steady
     state; the default, one fewer than the population, is generational with one elite.
+
+    Attributes:
+        space: A space, or a pytree of spaces.
+        population_size: How many members there are.
+        offspring: How many children each generation has.
+        variation: Makes the children. Inside a `Restart` or a `Refine`, it gains those stages.
+        uniqueness: A `Uniqueness`, or `None`.
+        survival: An operator of `jaxga.survival`, or a function.
 
     >>> import jaxga
     >>> ga = GA(jaxga.Real(-1, 1, shape=3), population_size=20)
@@ -49,7 +63,7 @@ class GA(Algorithm):
     space: Any
     population_size: int = static(default=100)
     offspring: Any = static(default=None)
-    variation: Variation = Breed()
+    variation: Variation | Stage = Breed()
     uniqueness: Any = None
     survival: Any = ReplaceWorst()
 
@@ -71,18 +85,49 @@ class GA(Algorithm):
         for operator in (self.variation, self.uniqueness, self.survival):
             if isinstance(operator, Operator):
                 operator.check(self.space, size, self.offspring)
+        if self.breeder.keeps_places and not isinstance(self.survival, ReplaceParent):
+            raise ValueError(
+                f"GA: {type(self.breeder).__name__} compares each child with its parent, so "
+                f"survival must be survival.ReplaceParent(); got {self.survival}"
+            )
+        if sum(isinstance(stage, Restart) for stage in self._nested()) > 1:
+            raise ValueError("GA: variation must hold at most one Restart")
 
-    def found(self, key: Array, genomes: Genomes) -> State:
+    @property
+    def breeder(self) -> Variation:
+        """The variation without its stages."""
+        return next(part for part in self._nested() if isinstance(part, Variation))
+
+    @property
+    def restart(self) -> Restart | None:
+        return next((stage for stage in self._nested() if isinstance(stage, Restart)), None)
+
+    @property
+    def refinements(self) -> list[Refine]:
+        """The stages of local search, in the order in which they run."""
+        return [stage for stage in self._nested() if isinstance(stage, Refine)][::-1]
+
+    def varied(self, initial: Genomes, substitutes: Genomes) -> Genomes:
+        if self.restart is None:
+            return initial
+        # To a restart, copies of one guess would look like a search that has ended.
+        return rows.where(clones(self.space.digest(initial)), substitutes, initial)
+
+    def populate(self, key: Array, genomes: Genomes) -> State:
         size = self.population_size
         parent = rows.zeros(genomes) + jnp.arange(size, dtype=jnp.int32)
-        extras = self.variation.extras(self.space, size)
+        extras = self.breeder.extras(self.space, size)
         return State(key, Children(materialize(genomes), parent, extras))
 
     def report(self, state: State) -> Info:
-        return self.variation.report(state.memory)
+        restarts = (
+            {} if state.restart is None else {"restarts": state.restart.restarts.astype(float)}
+        )
+        return self.breeder.report(state.memory) | restarts
 
     def shortlist(self, state: State) -> list[Population]:
-        return self.variation.shortlist(state.memory, state.evaluated()[0])
+        held = self.breeder.shortlist(state.memory, state.evaluated()[0].ranked(None))
+        return held if state.restart is None else [*held, state.restart.archive]
 
     def evaluations_by(self, generation: Any, task: Task) -> Any:
         populations = 1
@@ -90,10 +135,9 @@ class GA(Algorithm):
             # A moving objective has the population evaluated again, at most once a generation.
             before = np.maximum(generation - 1, 0)
             populations += np.minimum(before, before * self.offspring // task.every)
-        each = self.offspring + self.variation.evaluations
+        each = self.offspring + self._refining_evaluations
         return populations * self.population_size + generation * each
 
-    @jax.jit
     def advance(self, state: State, task: Task) -> State:
         if task.every is not None:
             state = self._keep_time(state, task)
@@ -102,24 +146,114 @@ class GA(Algorithm):
     def vary(self, state: State, task: Task | None = None) -> State:
         population, record = state.evaluated()
         evaluations = record.evaluations.approximate()
-        variation, uniqueness = follow_schedules((self.variation, self.uniqueness), evaluations)
+        ga = follow_schedules(self, evaluations)
         key, vary_key = random.split(state.key, 2)
-        children = variation(vary_key, self.space, population, state.memory, self.offspring)
-        genomes = made_valid(variation, self.space, children.genomes, population.genomes)
-        children = children.replace(genomes=materialize(genomes))
-        if variation.evaluations:
-            children = variation.improve(
-                self.space, population, children, self._evaluator(state, task)
-            )
-        genomes, unrepaired = children.genomes, None
-        if uniqueness is not None:
+        if ga.restart and state.restart:
+            vary_key, sample_key = random.split(vary_key, 2)
+            children = ga._children(vary_key, state)
+            children = ga.restart.renew(sample_key, ga.space, population, state.restart, children)
+        else:
+            children = ga._children(vary_key, state)
+        for refine in ga.refinements:
+            children = refine.improve(ga.space, population, children, ga._evaluator(state, task))
+        if ga.uniqueness is not None:
             repair_key = random.fold_in(state.key, UNIQUENESS)
-            genomes, unrepaired = uniqueness(
-                repair_key, self.space, population.genomes, genomes, evaluations
+            genomes, unrepaired = ga.uniqueness(
+                repair_key, ga.space, population.genomes, children.genomes, evaluations
+            )
+            children = children.replace(genomes=genomes, unrepaired=unrepaired)
+        return state.replace(key=key, asked=children)
+
+    def evaluate(self, state: State, task: Task) -> State:
+        assert state.asked is not None
+        evaluation = self._evaluation(state, task, EVALUATION, state.asked.genomes)
+        return self.admit(state, evaluation).settled(task.every is not None)
+
+    def admit(self, state: State, evaluation: Evaluation) -> State:
+        assert state.asked is not None
+        chex.assert_tree_shape_prefix(evaluation, (len(state.asked),))
+        asked, children = state.asked, state.asked.evaluated(evaluation)
+        if state.population is None:
+            record = Record.of(children, checked=not functions.is_trusted(self))
+            return self._begin(state.replace(asked=None), children, record)
+
+        state, children = _alike(state, children)
+        parents, record = state.evaluated()
+        record = record.include(children)
+        if asked.unrepaired is not None:
+            record = record.replace(unrepaired=record.unrepaired.add(asked.unrepaired))
+        ga, space = follow_schedules(self, record.evaluations.approximate()), self.space
+        record = record.replace(evaluations=record.evaluations.add(self._refining_evaluations))
+
+        rivals = parents if asked.retired is None else parents.without(asked.retired)
+        key, survival = random.fold_in(state.key, SURVIVAL), ga._survival
+        kept, survival_state = survival.step(key, space, rivals, children, state.survival)
+        kept = materialize(checked_indices("survival", kept, len(parents)))
+        strays = out_of_range(ga.survival, kept, len(parents) + len(children))
+        population = rows.gather(parents.join(children), kept)
+        population = ga._ranked(population, survival_state)
+
+        memory = ga.breeder.update(space, state.memory, parents, children, population)
+        restart = state.restart
+        if ga.restart and restart:
+            restart, memory = ga.restart.update(
+                space,
+                restart,
+                parents,
+                population,
+                memory,
+                lambda: ga.breeder.init(space, population),
             )
         return state.replace(
-            key=key, asked=children.replace(genomes=genomes, unrepaired=unrepaired)
+            asked=None,
+            population=population,
+            memory=memory,
+            record=record.with_strays(asked.out_of_range, strays),
+            restart=restart,
+            survival=survival_state,
         )
+
+    def _nested(self) -> Iterator[Variation | Stage]:
+        yield (part := self.variation)
+        while isinstance(part, Stage):
+            yield (part := part.variation)
+
+    @property
+    def _survival(self) -> Survival:
+        return self.survival if isinstance(self.survival, Survival) else Stateless(self.survival)
+
+    @property
+    def _refining_evaluations(self) -> int:
+        return sum(refine.evaluations for refine in self.refinements)
+
+    def _children(self, key: Array, state: State) -> Children:
+        breeder, population = self.breeder, state.evaluated()[0]
+        children = breeder(key, self.space, population, state.memory, self.offspring)
+        genomes = materialize(made_valid(breeder, self.space, children.genomes, population.genomes))
+        if breeder.trusted:
+            return children.replace(genomes=genomes)
+        parent = checked_indices("variation", children.parent, self.offspring)
+        strays = out_of_range(breeder, parent, len(population))
+        return children.replace(genomes=genomes, parent=parent, out_of_range=strays)
+
+    def _begin(self, state: State, population: Population, record: Record) -> State:
+        """Return the state with these members, and with operators that remember nothing else."""
+        ga = follow_schedules(self, record.evaluations.approximate())
+        survival = ga._survival.init(ga.space, population)
+        population = ga._ranked(population, survival)
+        return state.replace(
+            population=population,
+            memory=ga.breeder.init(ga.space, population),
+            record=record,
+            restart=ga.restart and ga.restart.init(population),
+            survival=survival,
+        )
+
+    def _ranked(self, population: Population, state: Any) -> Population:
+        ranks = self._survival.rank(self.space, population, state)
+        if ranks is None:
+            return population
+        return population.ranked(checked_indices("a survival's rank", ranks, len(population)))
 
     def _evaluator(self, state: State, task: Task | None) -> Evaluate:
         if task is None:
@@ -128,55 +262,57 @@ class GA(Algorithm):
                 "it cannot work with ask and tell, or with External"
             )
         key = random.fold_in(state.key, IMPROVEMENT)
-        return lambda turn, genomes: task.scores(
-            random.fold_in(key, turn), state.epoch, self.space.decode(genomes)
+        return lambda turn, genomes: Scores.of(
+            task.evaluate(random.fold_in(key, turn), state.epoch, self.space.decode(genomes))
         )
 
-    def _scores(self, state: State, task: Task, use: int, genomes: Genomes) -> Scores:
+    @stored
+    def _evaluation(self, state: State, task: Task, use: int, genomes: Genomes) -> Evaluation:
         key = random.fold_in(state.key, use)
-        return materialize(task.scores(key, state.epoch, self.space.decode(genomes)))
-
-    @jax.jit
-    def evaluate(self, state: State, task: Task) -> State:
-        assert state.asked is not None
-        scores = self._scores(state, task, EVALUATION, state.asked.genomes)
-        return self.tell(state, scores.values, scores.violations)[0].settled(task.every is not None)
-
-    @jax.jit
-    def admit(self, state: State, scores: Scores) -> State:
-        assert state.asked is not None
-        children, parents = state.asked.scored(scores), state.population
-        record = Record.of(children) if state.record is None else state.record.include(children)
-        if state.asked.unrepaired is not None:
-            record = record.replace(unrepaired=record.unrepaired.add(state.asked.unrepaired))
-        variation, survival = follow_schedules(
-            (self.variation, self.survival), record.evaluations.approximate()
-        )
-        if parents is None:
-            population, memory = children, variation.init(self.space, children)
-        else:
-            record = record.replace(evaluations=record.evaluations.add(variation.evaluations))
-            retired = state.asked.retired
-            rivals = parents if retired is None else parents.without(retired)
-            kept = survival(random.fold_in(state.key, SURVIVAL), self.space, rivals, children)
-            kept = materialize(checked_indices("survival", kept, len(parents)))
-            population = materialize(parents.join(children).take(kept))
-            memory = variation.update(self.space, state.memory, parents, children, population)
-        return state.replace(asked=None, population=population, memory=memory, record=record)
+        return task.evaluate(key, state.epoch, self.space.decode(genomes))
 
     def _keep_time(self, state: State, task: Task) -> State:
         """Evaluate the population again if a new epoch is due, and count the coming children."""
 
         def next_epoch(state: Any) -> State:
             epochs, children = jnp.divmod(state.clock.children, jnp.int32(task.every))
-            state = state.replace(clock=Clock(state.epoch + epochs, children))
-            scores = self._scores(state, task, REEVALUATION, state.population.genomes)
-            population = state.population.replace(scores=scores)
-            record = state.record.restart(population)
-            variation = follow_schedules(self.variation, record.evaluations.approximate())
-            memory = variation.init(self.space, population)
-            return state.replace(population=population, record=record, memory=memory)
+            state, old = (
+                state.replace(clock=Clock(state.epoch + epochs, children)),
+                state.population,
+            )
+            evaluation = self._evaluation(state, task, REEVALUATION, old.genomes)
+            population = Children(old.genomes, old.parent, old.extras).evaluated(evaluation)
+            return self._begin(state, population, state.record.restart(population))
 
         timed: Any = state.settled(timed=True)
         timed = when(timed.clock.children >= task.every, next_epoch, timed)
         return timed.replace(clock=Clock(timed.epoch, timed.clock.children + self.offspring))
+
+
+def _alike(state: State, children: Population) -> tuple[State, Population]:
+    """Return members and children that can be joined, or say why they cannot."""
+    parents = state.evaluated()[0]
+    for name, old, new in (
+        ("violations", parents.scores.violations, children.scores.violations),
+        ("features", parents.features, children.features),
+        ("aux", parents.aux, children.aux),
+    ):
+        if _form(old) != _form(new):
+            raise ValueError(
+                f"{name} must be given to every tell of a run in the same form, or to none; "
+                f"got {_form(new)} after {_form(old)}"
+            )
+    if (parents.scores.integers is None) == (children.scores.integers is None):
+        return state, children
+
+    def is_scores(node: Any) -> bool:
+        return isinstance(node, Scores)
+
+    def as_floats(node: Any) -> Any:
+        return node.replace(integers=None) if is_scores(node) else node
+
+    return jax.tree.map(as_floats, (state, children), is_leaf=is_scores)
+
+
+def _form(batch: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf.shape[1:], batch)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.sharding import PartitionSpec
+from jax.sharding import Mesh, PartitionSpec
 
 from jaxga.base import checks, devices, random, ranking, rows
 from jaxga.base.fusion import when
@@ -14,10 +14,10 @@ from jaxga.base.pytree import Pytree, static
 from jaxga.engine.algorithm import Algorithm, Info
 from jaxga.engine.ga import GA
 from jaxga.engine.state import Record, State
+from jaxga.members.evaluation import Evaluation
 from jaxga.members.population import Children, Population
-from jaxga.members.scores import Scores
 from jaxga.objectives import Task
-from jaxga.spaces import Genomes
+from jaxga.spaces import Genomes, Space
 
 
 class Archipelago(Pytree):
@@ -56,11 +56,13 @@ class Archipelago(Pytree):
         population, records = self.islands.evaluated()
         return _merged(population), records.pooled()
 
-    def settled(self, timed: bool) -> Self:
-        return self.replace(islands=jax.vmap(lambda state: state.settled(timed))(self.islands))
+    def map(self, change: Callable[..., State], *others: Self, children: Any = None) -> Self:
+        shares = [] if children is None else [_parted(children, len(self.isolated))]
+        islands = [state.islands for state in (self, *others)]
+        return self.replace(islands=jax.vmap(change)(*islands, *shares))
 
 
-class Islands(Algorithm):
+class Islands(Algorithm, trusted=True):
     """Several populations of one GA, in a ring. It works wherever a GA does.
 
     The islands are sharded over the devices, and only migrants move between them.
@@ -100,7 +102,14 @@ class Islands(Algorithm):
         return self.count
 
     @property
-    def space(self) -> Any:
+    def island(self) -> GA:
+        return self.ga
+
+    def with_island(self, ga: Algorithm) -> Self:
+        return self.replace(ga=ga)
+
+    @property
+    def space(self) -> Space:
         return self.ga.space
 
     @property
@@ -111,19 +120,19 @@ class Islands(Algorithm):
     def offspring(self) -> int:
         return self.count * self.ga.offspring
 
-    def found(self, key: Array, genomes: Genomes) -> Archipelago:
-        islands = jax.vmap(self.ga.found)(random.split(key, self.count), self._parted(genomes))
+    def populate(self, key: Array, genomes: Genomes) -> Archipelago:
+        islands = jax.vmap(self.ga.populate)(
+            random.split(key, self.count), _parted(genomes, self.count)
+        )
         return Archipelago(islands, jnp.zeros(self.count, jnp.int32))
 
     def vary(self, state: Archipelago) -> Archipelago:
         return self._on_each(self.ga.vary, state, migrate=False)
 
-    @jax.jit
-    def admit(self, state: Archipelago, scores: Scores) -> Archipelago:
-        first = state.islands.population is None
-        return self._on_each(self.ga.admit, state, self._parted(scores), migrate=not first)
+    def admit(self, state: Archipelago, evaluation: Evaluation) -> Archipelago:
+        first, shares = state.islands.population is None, _parted(evaluation, self.count)
+        return self._on_each(self.ga.admit, state, shares, migrate=not first)
 
-    @jax.jit
     def evaluate(self, state: Archipelago, task: Task) -> Archipelago:
         first = state.islands.population is None
         return self._on_each(lambda own: self.ga.evaluate(own, task), state, migrate=not first)
@@ -140,9 +149,6 @@ class Islands(Algorithm):
 
     def evaluations_by(self, generation: Any, task: Task) -> Any:
         return self.count * self.ga.evaluations_by(generation, task)
-
-    def _parted(self, batch: Any) -> Any:
-        return jax.tree.map(lambda leaf: leaf.reshape(self.count, -1, *leaf.shape[1:]), batch)
 
     def _on_each(
         self, change: Callable[..., State], state: Archipelago, *more: Any, migrate: bool
@@ -162,7 +168,7 @@ class Islands(Algorithm):
             return on_one_device(state, *more)
         return devices.shard(on_one_device, mesh, PartitionSpec(devices.AXIS))(state, *more)
 
-    def _migrated(self, populations: Population, mesh: Any) -> Population:
+    def _migrated(self, populations: Population, mesh: Mesh | None) -> Population:
         ranked = jax.vmap(lambda members: ranking.ranks(members.scores.order).ranked)(populations)
         leaving = jax.vmap(Population.take)(populations, ranked[:, : self.migrants])
         last = rows.take(leaving, slice(-1, None))
@@ -171,6 +177,10 @@ class Islands(Algorithm):
             last = lax.ppermute(last, devices.AXIS, [(i, (i + 1) % width) for i in range(width)])
         arriving = rows.join(last, rows.take(leaving, slice(-1)))
         return jax.vmap(rows.put)(populations, ranked[:, -self.migrants :], arriving)
+
+
+def _parted(batch: Any, parts: int) -> Any:
+    return jax.tree.map(lambda leaf: leaf.reshape(parts, -1, *leaf.shape[1:]), batch)
 
 
 def _merged(batches: Any) -> Any:

@@ -1,6 +1,7 @@
 """A run as a value: what one generation hands to the next."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Protocol, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -10,6 +11,7 @@ from jaxga.base.arithmetic import running_minimum, sums
 from jaxga.base.pytree import Pytree
 from jaxga.base.totals import Count, Mean
 from jaxga.members.population import Children, Population
+from jaxga.operators.restart import RestartState
 
 LONGEST_STALL = 2**30
 
@@ -25,6 +27,8 @@ class Record(Pytree):
         trials: How many had a value and were feasible.
         stalled: The generations since the best last changed.
         performance: De Jong's on-line and off-line means over those trials.
+        out_of_range: How many indices from a user's own operators named no member, or `None` if
+            all the operators are trusted.
     """
 
     best: Population
@@ -34,14 +38,16 @@ class Record(Pytree):
     trials: Count
     stalled: Array
     performance: Mean
+    out_of_range: Array | None = None
 
     @classmethod
-    def of(cls, first: Population) -> Self:
-        """Return the record of a first population."""
+    def of(cls, first: Population, checked: bool) -> Self:
+        """Return the record of a first population, for operators whose indices are `checked`."""
         # Built on the values, so that under shard_map it varies by device, as it later will.
         zero = Count.zero().add(jnp.zeros_like(first.values[0]))
         stalled = jnp.zeros_like(first.parent[0])
-        return cls(first, zero, zero, zero, zero, stalled, Mean.zeros((2,))).restart(first)
+        strays = stalled if checked else None
+        return cls(first, zero, zero, zero, zero, stalled, Mean.zeros((2,)), strays).restart(first)
 
     def restart(self, members: Population) -> Self:
         """Return the record after these evaluations, with any earlier best forgotten."""
@@ -71,6 +77,13 @@ class Record(Pytree):
             performance=self.performance.include(batch_means, share),
         )
 
+    def with_strays(self, *counts: Array | None) -> Self:
+        """Return the record after so many more indices were out of range."""
+        if self.out_of_range is None:
+            return self
+        total = self.out_of_range + sum(count for count in counts if count is not None)
+        return self.replace(out_of_range=jnp.minimum(total, LONGEST_STALL))
+
     def pooled(self) -> "Record":
         """Return one record for those that are stacked in this one."""
         bests = rows.take(self.best, (slice(None), 0))
@@ -85,6 +98,7 @@ class Record(Pytree):
             trials=self.trials.total(),
             stalled=jnp.where(order == order.min(), self.stalled, 0).max(),
             performance=Mean(means, jnp.zeros_like(means)),
+            out_of_range=None if self.out_of_range is None else self.out_of_range.max(),
         )
 
     @property
@@ -109,6 +123,17 @@ class Clock(Pytree):
     children: Array
 
 
+class RunState(Protocol):
+    """The state of any algorithm: a `State`, or those of several islands."""
+
+    @property
+    def key(self) -> Array: ...
+    @property
+    def epoch(self) -> Array: ...
+    def evaluated(self) -> tuple[Population, Record]: ...
+    def map(self, change: Callable[..., "State"], *others: Self, children: Any = None) -> Self: ...
+
+
 class State(Pytree):
     """One run between two generations.
 
@@ -119,6 +144,8 @@ class State(Pytree):
         memory: What the variation carries from one generation to the next.
         record: The best member so far, and the counts of evaluations.
         clock: The time of a moving objective, or `None`.
+        restart: The state of a `Restart`, or `None`.
+        survival: What the survival carries from one generation to the next.
     """
 
     key: Array
@@ -127,10 +154,16 @@ class State(Pytree):
     memory: Any = None
     record: Record | None = None
     clock: Clock | None = None
+    restart: RestartState | None = None
+    survival: Any = None
 
     @property
     def epoch(self) -> Array:
         return jnp.int32(0) if self.clock is None else self.clock.epoch
+
+    def map(self, change: Callable[..., "State"], *others: Self, children: Any = None) -> "State":
+        """Return `change` of each island's state, its other states and its share of a batch."""
+        return change(self, *others, *([] if children is None else [children]))
 
     def settled(self, timed: bool) -> Self:
         """Return this state in the form that every step leaves, with a clock if it is `timed`."""

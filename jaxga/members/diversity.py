@@ -7,6 +7,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxga.base import rows
+from jaxga.base.fusion import materialize
 from jaxga.spaces import Genomes, Space
 
 Form = Literal["spread", "coefficient"]
@@ -27,5 +28,7 @@ def measure(
     """
     if weights is None:
         weights = jnp.full(rows.count(genomes), 1 / rows.count(genomes))
+    else:
+        weights = materialize(weights)
     statistic = {"spread": space.spread, "coefficient": space.coefficient_of_variation}[form]
     return 100 * jnp.minimum(1, statistic(genomes, weights) / full)

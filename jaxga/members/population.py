@@ -2,11 +2,11 @@
 
 from typing import Any, Self
 
-import jax.numpy as jnp
 from jax import Array
 
 from jaxga.base import rows
 from jaxga.base.pytree import Pytree
+from jaxga.members.evaluation import Evaluation
 from jaxga.members.scores import Scores
 from jaxga.spaces import Genomes
 
@@ -18,8 +18,9 @@ class Children(Pytree):
         genomes: One row for each child.
         parent: The index of each child's first parent in the population it came from.
         extras: Any pytree with a row for each child, such as a step size.
-        retired: For each member of that population, whether survival should count it as the worst.
+        retired: For each member of that population, whether survival should see its place as empty.
         unrepaired: How many of them uniqueness could not move far enough; the engine sets it.
+        out_of_range: How many of the indices that chose their parents were no member's.
     """
 
     genomes: Genomes
@@ -27,21 +28,25 @@ class Children(Pytree):
     extras: Any = None
     retired: Array | None = None
     unrepaired: Array | None = None
+    out_of_range: Array | None = None
 
     def __len__(self) -> int:
         return len(self.parent)
 
-    def scored(self, scores: Scores) -> "Population":
-        return Population(self.genomes, scores, self.parent, self.extras)
+    def evaluated(self, evaluation: Evaluation) -> "Population":
+        scores, carried = Scores.of(evaluation), (evaluation.features, evaluation.aux)
+        return Population(self.genomes, scores, self.parent, self.extras, *carried)
 
 
 class Population(Pytree):
-    """Evaluated members: `Children` with their `scores`."""
+    """Evaluated members: `Children` with their `scores`, and the rest of their `Evaluation`."""
 
     genomes: Genomes
     scores: Scores
     parent: Array
     extras: Any = None
+    features: Array | None = None
+    aux: Any = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -55,10 +60,14 @@ class Population(Pytree):
         return rows.take(self, indices)
 
     def without(self, dropped: Array) -> Self:
-        """Return these members as if the `dropped` ones had failed."""
-        values = jnp.where(dropped, jnp.nan, self.values)
-        return self.replace(scores=self.scores.replace(values=values))
+        """Return this population with the places of the `dropped` members empty."""
+        return self.replace(scores=self.scores.without(dropped))
+
+    def ranked(self, ranks: Array | None) -> Self:
+        """Return these members with the ranks by which selection is to order them."""
+        return self.replace(scores=self.scores.replace(ranks=ranks))
 
     def join(self, other: Self) -> Self:
-        """Return these members followed by the others."""
-        return rows.join(self, other)
+        """Return these members followed by the others, with no ranks."""
+        joined = rows.join(self.replace(scores=None), other.replace(scores=None))
+        return joined.replace(scores=self.scores.join(other.scores))

@@ -1,23 +1,33 @@
 """The one place where objective values become something that operators can compare."""
 
+from typing import Self
+
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxga.base import ranking
+from jaxga.base import ranking, rows
 from jaxga.base.arithmetic import sums
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import Pytree
+from jaxga.members.evaluation import Evaluation
 
 # A value this many times the typical magnitude is a penalty, and must not set the scale.
 _PENALTY_FACTOR = 1e3
-_LARGEST_LEAD = 1e36  # its reciprocal is still a float32
+_LARGEST_GAIN = 1e36  # its reciprocal is still a float32
 
 
 class Scores(Pytree):
-    """The values of a set of members, smaller being better, and any constraint violations.
+    """The values of a set of members, smaller being better, and all else that orders them.
 
     Operators read `order`, `scaled` and `weights`, and so never meet a NaN or a constraint.
+
+    Attributes:
+        values: As floats.
+        violations: The summed excess of each over its constraints, if there are any.
+        integers: The exact values, if they are integers that a float might round.
+        occupied: Whether each place holds a member; `None` if all do.
+        ranks: The order that a survival gave the members, if it gave one.
 
     >>> Scores([3.0, float("nan"), 1.0, 2.0]).scaled.tolist()
     [1.0, 1.0, 0.0, 0.5]
@@ -25,14 +35,38 @@ class Scores(Pytree):
 
     values: Array
     violations: Array | None = None
+    integers: Array | None = None
+    occupied: Array | None = None
+    ranks: Array | None = None
 
     def __post_init__(self) -> None:
         self._settle(values=jnp.asarray(self.values, float))
         if self.violations is not None:
             self._settle(violations=jnp.asarray(self.violations, float))
 
+    @classmethod
+    def of(cls, evaluation: Evaluation) -> Self:
+        whole = jnp.issubdtype(evaluation.value.dtype, jnp.integer)
+        return cls(evaluation.value, evaluation.violation, evaluation.value if whole else None)
+
     def __len__(self) -> int:
         return len(self.values)
+
+    def without(self, dropped: Array) -> Self:
+        """Return these scores with the places of the `dropped` members empty."""
+        return self.replace(occupied=self._present(jnp.broadcast_to(~dropped, len(self))))
+
+    def join(self, other: Self) -> Self:
+        """Return these scores followed by the others, with no ranks."""
+        parts = [part.replace(ranks=None) for part in (self, other)]
+        if self.occupied is not None or other.occupied is not None:
+            parts = [part.without(jnp.array(False)) for part in parts]
+        return rows.join(*parts)
+
+    @property
+    def exact(self) -> Array:
+        """The values, as integers if that is what the objective gave."""
+        return self.values if self.integers is None else self.integers
 
     @property
     def failed(self) -> Array:
@@ -41,18 +75,37 @@ class Scores(Pytree):
         return failed if self.violations is None else failed | jnp.isnan(self.violations)
 
     @property
+    def comparable(self) -> Array:
+        """Whether each place has a member with a value or, failing that, a violation to go by."""
+        failed = self.failed
+        return self._present(
+            ~failed if self.violations is None else ~failed | (self.violations > 0)
+        )
+
+    @property
     def feasible(self) -> Array:
-        """Whether each member has a value and meets the constraints."""
-        return ~self.failed if self.violations is None else ~self.failed & (self.violations <= 0)
+        """Whether each place has a member that has a value and meets the constraints."""
+        failed = self.failed
+        return self._present(
+            ~failed if self.violations is None else ~failed & (self.violations <= 0)
+        )
 
     @property
     def order(self) -> Array:
-        """Integers that sort the members: feasible by value, the rest by violation, NaN last."""
-        order = _sortable(self.values)
-        if self.violations is not None:
+        """Integers that sort the members: feasible ones by value, then the rest by violation.
+
+        The `ranks` take their place if there are any. Failures come last, before empty places.
+        """
+        order = _sortable(self.values) if self.integers is None else self.integers
+        if self.ranks is not None:
+            order = self.ranks
+        elif self.violations is not None:
             by_violation = len(self) + ranking.ranks(_sortable(self.violations)).below
             order = jnp.where(self.feasible, ranking.ranks(order).below, by_violation)
-        return jnp.where(self.failed, jnp.iinfo(order.dtype).max, order)
+        last = jnp.iinfo(order.dtype).max
+        if self.occupied is None:
+            return jnp.where(self.comparable, order, last - 1)
+        return jnp.where(self.comparable, order, jnp.where(self.occupied, last - 1, last))
 
     @property
     def scaled(self) -> Array:
@@ -80,24 +133,29 @@ class Scores(Pytree):
         fitness = 1024 / (1 + jnp.maximum(self.values - bound, 0))
         return self._shares(jnp.where(self.feasible, fitness, 0))
 
-    def lead_over(self, other: "Scores") -> Array:
+    def improvement_over(self, other: "Scores") -> Array:
         """How much better each member is than its counterpart: finite, and 0 if it is no better.
 
         That is in value if both are feasible, and otherwise in violation.
         """
-        lead = other.values - self.values
+        gain = other.values - self.values
+        if self.integers is not None and other.integers is not None:
+            gain = jnp.where(self.integers < other.integers, jnp.maximum(gain, 1), 0)
         if self.violations is not None and other.violations is not None:
             excess = jnp.maximum(other.violations, 0) - jnp.maximum(self.violations, 0)
-            lead = jnp.where(self.feasible & other.feasible, lead, excess)
-        lead = jnp.where(self.failed, 0, jnp.where(other.failed, jnp.inf, lead))
-        return jnp.where(lead > 0, jnp.minimum(lead, _LARGEST_LEAD), 0)
+            gain = jnp.where(self.feasible & other.feasible, gain, excess)
+        gain = jnp.where(self.comparable, jnp.where(other.comparable, gain, jnp.inf), 0)
+        return jnp.where(gain > 0, jnp.minimum(gain, _LARGEST_GAIN), 0)
 
     @property
     def mean(self) -> Array:
-        """The mean value of the feasible members, or NaN if there are none."""
+        """The mean value of the feasible members, or infinity if there are none."""
+        return self.mean_or(jnp.inf)
+
+    def mean_or(self, default: float) -> Array:
         parts = jnp.where(self.feasible, self.values / len(self), 0)  # their sum cannot overflow
         total, count = sums(parts, self.feasible.astype(jnp.int32))
-        return total * (len(self) / count.astype(float))
+        return jnp.where(count > 0, total * (len(self) / jnp.maximum(count, 1)), default)
 
     @property
     def table(self) -> Array:
@@ -105,11 +163,14 @@ class Scores(Pytree):
         violations = jnp.zeros_like(self.values) if self.violations is None else self.violations
         return jnp.stack([self.values, violations], axis=1)
 
+    def _present(self, flags: Array) -> Array:
+        return flags if self.occupied is None else flags & self.occupied
+
     def _shares(self, fitness: Array) -> Array:
-        """Return `fitness` over its sum; if that is 0, equal shares for those that did not fail."""
+        """Return `fitness` over its sum; if that is 0, equal shares for all that are comparable."""
         fitness = materialize(fitness)
-        total, survivors = sums(fitness, (~self.failed).astype(float))
-        eligible = jnp.where(survivors > 0, ~self.failed, True).astype(float)
+        total, survivors = sums(fitness, self.comparable.astype(float))
+        eligible = jnp.where(survivors > 0, self.comparable, True).astype(float)
         fallback = eligible / jnp.where(survivors > 0, survivors, len(self))
         return jnp.where(total > 0, fitness / total, fallback)
 

@@ -2,7 +2,7 @@
 
 from jaxga.objectives.kinds import Chunked, Constrained, External, Moving, Noisy, Objective, Sharded
 from jaxga.objectives.task import Task, as_task
-from jaxga.objectives.values import as_scores, one_value, values_for, violation
+from jaxga.objectives.values import evaluations, one_value, values_for, violation
 
 __all__ = [
     "Chunked",
@@ -13,8 +13,8 @@ __all__ = [
     "Objective",
     "Sharded",
     "Task",
-    "as_scores",
     "as_task",
+    "evaluations",
     "one_value",
     "values_for",
     "violation",

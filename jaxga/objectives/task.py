@@ -1,5 +1,6 @@
 """Every compiled objective, in the one form that the engine calls."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -7,9 +8,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.tree_util import Partial
 
-from jaxga.base import devices, random, rows
+from jaxga.base import devices, functions, random, rows
+from jaxga.base.functions import Function
 from jaxga.base.pytree import Pytree, static
-from jaxga.members.scores import Scores
+from jaxga.members.evaluation import Evaluation
 from jaxga.objectives.kinds import (
     Chunked,
     Constrained,
@@ -20,7 +22,8 @@ from jaxga.objectives.kinds import (
     Sharded,
     checked_function,
 )
-from jaxga.objectives.values import one_value, violation
+from jaxga.objectives.values import one_evaluation
+from jaxga.spaces import Space
 
 _NOT_TRACEABLE = (
     jax.errors.ConcretizationTypeError,
@@ -34,73 +37,95 @@ class Task(Pytree):
     """An objective with its constraints and its direction.
 
     Attributes:
-        function: Takes a key, an epoch and a solution.
+        function: Takes a key, an epoch and a solution, and returns an `Evaluation`. It is `None`
+            if the values are told from outside.
         sign: -1 to maximise, which then needs no program of its own.
         every: The children in each epoch, or `None` if the objective does not move.
-        constraints: Functions of a solution, each at most 0 where it is met.
-        reevaluations: How often to evaluate each finalist again.
+        constraints: How many functions there are besides the objective.
+        reevaluations: How often to evaluate each finalist again, or `None` if there is no noise.
         chunk: How many solutions to evaluate at a time, if not all.
         sharded: Whether the devices share the evaluations.
     """
 
-    function: Partial
+    function: Callable[[Array, Array, Any], Evaluation] | None
     sign: float = 1.0
     every: Any = None
-    constraints: tuple[Partial, ...] = ()
-    reevaluations: int = static(default=0)
+    constraints: int = static(default=0)
+    reevaluations: int | None = static(default=None)
     chunk: int | None = static(default=None)
     sharded: bool = static(default=False)
 
-    def score(self, key: Array, epoch: Array, solution: Any) -> tuple[Array, Array | None]:
-        """Return one solution's signed value, and its violation if there are constraints."""
-        try:
-            value = self.function(key, epoch, solution)
-            margins = [g(solution) for g in self.constraints]
-        except _NOT_TRACEABLE as error:
-            raise TypeError(
-                "JAX cannot trace the objective or a constraint. Write it with jax.numpy in place "
-                "of NumPy or math, and jnp.where in place of `if`; or wrap the objective in "
-                "jaxga.External"
-            ) from error
-        except Exception as error:  # other libraries refuse a tracer in their own words
-            error.add_note("JAX was tracing this call. For plain Python, use jaxga.External.")
-            raise
-        return self.sign * one_value(value, jnp), violation(margins, jnp) if margins else None
+    def evaluate(self, key: Array, epoch: Array, solutions: Any) -> Evaluation:
+        """Return the evaluations of a batch, with costs for values: negated, if maximising."""
 
-    def scores(self, key: Array, epoch: Array, solutions: Any) -> Scores:
-        def of_one(given: Any) -> Any:
-            return self.score(given[0], epoch, given[1])
+        def of_one(given: Any) -> Evaluation:
+            assert self.function
+            return self.function(given[0], epoch, given[1])
 
-        def of_all(batch: Any) -> Any:
+        def of_all(batch: Any) -> Evaluation:
             if self.chunk is None:
                 return jax.vmap(of_one)(batch)
             return lax.map(of_one, batch, batch_size=self.chunk)
 
         batch = random.split(key, rows.count(solutions)), solutions
-        return Scores(*(devices.share_rows(of_all, batch) if self.sharded else of_all(batch)))
+        evaluation = devices.share_rows(of_all, batch) if self.sharded else of_all(batch)
+        value = evaluation.value
+        if jnp.issubdtype(value.dtype, jnp.integer):  # the least integer has no negative
+            value = jnp.where(self.sign < 0, jnp.maximum(value, -jnp.iinfo(value.dtype).max), value)
+        return evaluation.replace(value=jnp.asarray(self.sign).astype(value.dtype) * value)
+
+    def on_a_sample(self, space: Space, count: int = 1) -> Evaluation:
+        """Return the evaluations of random solutions, which are the same at every call."""
+        key = random.as_key(0)
+        return self.evaluate(key, jnp.int32(0), space.decode(space.sample(key, count)))
+
+    def read(self, space: Space) -> "Task":
+        """Return this task with its objective traced as it is now."""
+        whole = functions.read(Task.on_a_sample, Task(self.function), space).arguments[0]
+        return self.replace(function=whole.function)
 
 
-def as_task(objective: Objective | Task) -> Task:
+def as_task(objective: Objective | Task, constraints: tuple[Partial, ...] = ()) -> Task:
+    def task(call: Callable[..., Any], fn: Callable[..., Any], **settings: Any) -> Task:
+        function = Function(Partial(_evaluate, Partial(call, fn), constraints))
+        return Task(function, constraints=len(constraints), **settings)
+
     match objective:
         case Task():
             return objective
         case Constrained():
-            task = as_task(objective.objective)
-            return task.replace(constraints=task.constraints + objective.g)
+            return as_task(objective.objective, objective.g + constraints)
         case Chunked():
-            return as_task(objective.objective).replace(chunk=objective.size)
+            return as_task(objective.objective, constraints).replace(chunk=objective.size)
         case Sharded():
-            return as_task(objective.objective).replace(sharded=True)
+            return as_task(objective.objective, constraints).replace(sharded=True)
         case Noisy():
-            return Task(Partial(_noisy, objective.fn), reevaluations=objective.reevaluations)
+            return task(_noisy, objective.fn, reevaluations=objective.reevaluations)
         case Moving():
-            return Task(Partial(_moving, objective.fn), every=objective.every)
+            return task(_moving, objective.fn, every=objective.every)
         case External():
             raise TypeError(
                 "an External objective cannot run inside compiled code: pass it to minimize, "
                 "maximize or compare, or use jaxga.AskTell"
             )
-    return Task(Partial(_plain, checked_function("objective", objective, "one solution")))
+    return task(_plain, checked_function("objective", objective, "one solution"))
+
+
+def _evaluate(
+    objective: Partial, constraints: tuple[Partial, ...], key: Array, epoch: Array, solution: Any
+) -> Evaluation:
+    try:
+        given, margins = objective(key, epoch, solution), [g(solution) for g in constraints]
+    except _NOT_TRACEABLE as error:
+        raise TypeError(
+            "JAX cannot trace the objective or a constraint. Write it with jax.numpy in place "
+            "of NumPy or math, and jnp.where in place of `if`; or wrap the objective in "
+            "jaxga.External"
+        ) from error
+    except Exception as error:  # other libraries refuse a tracer in their own words
+        error.add_note("JAX was tracing this call. For plain Python, use jaxga.External.")
+        raise
+    return one_evaluation(given, margins)
 
 
 def _plain(fn: Partial, key: Array, epoch: Array, solution: Any) -> Any:

@@ -1,24 +1,70 @@
 """Checking what objectives and constraints return. `xp` is NumPy or `jax.numpy`."""
 
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from jaxga.members.scores import Scores
+from jaxga.base import checks
+from jaxga.members.evaluation import Evaluation
 
 
 def one_value(value: Any, xp: ModuleType) -> Any:
-    """Return what an objective gave as a float scalar."""
+    """Return what an objective gave as a scalar."""
+    if isinstance(value, Evaluation):
+        raise TypeError("only a JAX objective can return an Evaluation, and only one")
     if isinstance(value, dict | str) or len(jax.tree.leaves(value)) != 1:
         raise TypeError(f"objective must return one number; got a {type(value).__name__}")
-    value = _real("objective's value", value, xp)
+    value = _value("objective's value", value, xp)
     if value.size != 1:
         raise ValueError(
             f"objective must return one number for one solution; got shape {value.shape}"
         )
     return value.reshape(())
+
+
+def one_evaluation(given: Any, margins: list[Any]) -> Evaluation:
+    """Return what a JAX objective and its constraints gave for one solution."""
+    given = given if isinstance(given, Evaluation) else Evaluation(given)
+    return _evaluation(given, one_value(given.value, jnp), margins, ())
+
+
+def evaluations(given: Any, violations: Any, count: int) -> Evaluation:
+    """Return what a caller told about `count` solutions."""
+    given = given if isinstance(given, Evaluation) else Evaluation(given)
+    margins = [] if violations is None else [jnp.asarray(violations)]
+    return _evaluation(given, values_for("values", given.value, (count,), jnp), margins, (count,))
+
+
+def _evaluation(
+    given: Evaluation, value: Any, margins: list[Any], batch: tuple[int, ...]
+) -> Evaluation:
+    if given.violation is not None:
+        margins = [*margins, jnp.asarray(given.violation) if batch else given.violation]
+
+    def array(name: str, leaf: Any) -> Any:
+        try:
+            leaf = jnp.asarray(leaf)
+        except TypeError:
+            raise TypeError(
+                f"Evaluation: {name} must hold arrays or numbers; got {leaf!r}"
+            ) from None
+        if leaf.shape[: len(batch)] != batch:
+            raise ValueError(
+                f"Evaluation: each array of {name} must have a row for each of the "
+                f"{_size(batch)} solutions; got shape {leaf.shape}"
+            )
+        return jnp.array(leaf, leaf.dtype)  # not weakly typed, or a loop's carry would change
+
+    return Evaluation(
+        value,
+        violation(margins, jnp, batch) if margins else None,
+        None if given.features is None else array("features", given.features),
+        jax.tree.map(partial(array, "aux"), given.aux),
+    )
 
 
 def violation(margins: list[Any], xp: ModuleType, batch: tuple[int, ...] = ()) -> Any:
@@ -41,8 +87,12 @@ def violation(margins: list[Any], xp: ModuleType, batch: tuple[int, ...] = ()) -
 
 
 def values_for(name: str, values: Any, batch: tuple[int, ...], xp: ModuleType) -> Any:
-    """Return one float for each solution of a batch of that shape."""
-    values = _real(name, values, xp)
+    """Return one number for each solution of a batch of that shape."""
+    if isinstance(values, Evaluation):
+        raise TypeError(
+            f"{name} must be numbers: only a JAX objective or ga.tell takes an Evaluation"
+        )
+    values = _value(name, values, xp)
     if values.shape not in (batch, (*batch, 1)):
         raise ValueError(
             f"{name} must hold one number for each of the {_size(batch)} solutions; "
@@ -51,15 +101,23 @@ def values_for(name: str, values: Any, batch: tuple[int, ...], xp: ModuleType) -
     return values.reshape(batch)
 
 
-def as_scores(values: Any, violations: Any, count: int) -> Scores:
-    """Return what a caller told about `count` solutions as `Scores`."""
-    if violations is not None:
-        violations = violation([jnp.asarray(violations)], jnp, (count,))
-    return Scores(values_for("values", values, (count,), jnp), violations)
-
-
 def _size(batch: tuple[int, ...]) -> str:
     return " x ".join(map(str, batch))
+
+
+def _value(name: str, values: Any, xp: ModuleType) -> Any:
+    """Return floats or, in JAX, integers if they are of a type that a float would round."""
+    if xp is jnp:
+        given = (
+            jnp.asarray(values)
+            if checks.is_traced(values) or isinstance(values, jax.Array)
+            else np.asarray(values)
+        )
+        widest = np.iinfo(jnp.result_type(int))
+        wide = given.dtype.kind in "iu" and given.dtype.itemsize >= widest.dtype.itemsize
+        if wide and (isinstance(given, jax.Array) or np.all(abs(given) <= widest.max)):
+            return jnp.asarray(given).astype(int)
+    return _real(name, values, xp)
 
 
 def _real(name: str, values: Any, xp: ModuleType) -> Any:

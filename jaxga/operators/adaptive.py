@@ -6,7 +6,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxga.base import checks, random, rows
-from jaxga.base.fusion import materialize
 from jaxga.base.pytree import Pytree, static
 from jaxga.members import diversity
 from jaxga.members.diversity import Form
@@ -22,7 +21,7 @@ from jaxga.spaces import Space
 _FULL_DIVERSITY = {"spread": (1.0, 1.0), "coefficient": (0.4, 0.3)}
 
 
-class Rates(Pytree):
+class AdaptiveState(Pytree):
     """A population's diversity, and the settings with which it will breed."""
 
     pd: Array
@@ -32,7 +31,7 @@ class Rates(Pytree):
     tournament_size: Array
 
 
-class Adaptive(Variation):
+class Adaptive(Variation, trusted=True):
     """Each child is either a crossover of two parents or a mutant of one, at adapted rates.
 
     Attributes:
@@ -85,21 +84,16 @@ class Adaptive(Variation):
                 f"got {self.mutation!r}"
             )
 
-    def init(self, space: Space, population: Population) -> Rates:
+    def init(self, space: Space, population: Population) -> AdaptiveState:
         """Return the rates that the paper's equations give for this population."""
         genomes, scores = population.genomes, population.scores
         full_pd, full_wpd = _FULL_DIVERSITY[self.diversity]
         pd = diversity.measure(space, genomes, None, self.diversity, _or(self.full_pd, full_pd))
-        wpd = diversity.measure(
-            space,
-            genomes,
-            materialize(scores.weights),
-            self.diversity,
-            _or(self.full_wpd, full_wpd),
-        )
+        full_wpd = _or(self.full_wpd, full_wpd)
+        wpd = diversity.measure(space, genomes, scores.weights, self.diversity, full_wpd)
         low, high = self.min_crossover_rate, self.max_crossover_rate
         largest = _or(self.max_tournament_size, len(population) / 6)
-        return Rates(
+        return AdaptiveState(
             pd=pd,
             wpd=wpd,
             crossover_rate=low + (high - low) * pd / 100,  # equation 1
@@ -110,14 +104,14 @@ class Adaptive(Variation):
     def update(
         self,
         space: Space,
-        memory: Rates,
+        memory: AdaptiveState,
         parents: Population,
         children: Population,
         survivors: Population,
-    ) -> Rates:
+    ) -> AdaptiveState:
         return self.init(space, survivors)
 
-    def report(self, memory: Rates) -> dict[str, Array]:
+    def report(self, memory: AdaptiveState) -> dict[str, Array]:
         return {
             "pd": memory.pd,
             "wpd": memory.wpd,
@@ -127,15 +121,15 @@ class Adaptive(Variation):
         }
 
     def __call__(
-        self, key: Array, space: Space, population: Population, memory: Rates, count: int
+        self, key: Array, space: Space, population: Population, memory: AdaptiveState, count: int
     ) -> Children:
         select_key, cross_key, mutate_key = random.split(key, 3)
         words = random.words(select_key, (5, count))
         winners = tournament_winners(
             words[:4].reshape(2, -1), population.scores, memory.tournament_size
         )
-        parent, mate = materialize(winners).reshape(2, count)
-        first, second = materialize([rows.take(population.genomes, who) for who in (parent, mate)])
+        parent, mate = winners.reshape(2, count)
+        first, second = (rows.gather(population.genomes, who) for who in (parent, mate))
 
         crossed = random.chance(words[4], memory.crossover_rate)
         always = self.crossover
@@ -143,9 +137,7 @@ class Adaptive(Variation):
             always = always.at_rate(1.0)
         mixed = produce("crossover", always, cross_key, space, first, second)
         genomes = rows.where(crossed, mixed, first)
-        mutation = self.mutation.at_rate(
-            materialize(jnp.where(crossed, 0, memory.mutation_rates[parent]))
-        )
+        mutation = self.mutation.at_rate(jnp.where(crossed, 0, memory.mutation_rates[parent]))
         return Children(
             produce("mutation", mutation, mutate_key, space, genomes),
             parent,

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxga.base import random, ranking, rows
 from jaxga.base.arithmetic import count_true
-from jaxga.base.fusion import materialize
+from jaxga.base.fusion import stored
 from jaxga.base.pytree import Pytree
 from jaxga.members.population import Children, Population
 from jaxga.operators.crossover import Uniform
@@ -22,14 +22,14 @@ _LONGEST_STEP = 0.25
 _SUCCESS_RATE = 0.25  # at which a step keeps its length
 
 
-class Climb(Pytree):
+class ClearingState(Pytree):
     """For each place: its member's step in the unit cube, and whether it has been cleared."""
 
     steps: Array
     cleared: Array
 
 
-class Clearing(Variation):
+class Clearing(Variation, trusted=True):
     """Finds many optima at once, with no need to know their number or spacing.
 
     A member climbs by random steps that lengthen on success and shorten on failure, and rests once
@@ -43,7 +43,7 @@ class Clearing(Variation):
         newcomers: Breeds them from the population.
     """
 
-    suits = (Real,)
+    suits, keeps_places = (Real,), True
     radius: Any = 1e-3
     precision: Any = 1e-7
     newcomers: Breed = Breed(Tournament(2), Uniform(1), Reset())
@@ -62,38 +62,35 @@ class Clearing(Variation):
             )
         super().check(space, population_size, offspring)
 
-    def init(self, space: Space, population: Population) -> Climb:
+    def init(self, space: Space, population: Population) -> ClearingState:
         places = jnp.arange(len(population), dtype=jnp.int32)
         steps = _first_steps(_distances(space, population, places))
-        return Climb(steps, steps < 0)
+        return ClearingState(steps, steps < 0)
 
     def __call__(
-        self, key: Array, space: Space, population: Population, memory: Climb, count: int
+        self, key: Array, space: Space, population: Population, memory: ClearingState, count: int
     ) -> Children:
         climb_key, breed_key = random.split(key, 2)
-        size, rank = len(population), ranking.ranks(population.scores.order).below
-        climbing = self._climbing(memory)
-        turn = jnp.where(climbing, rank, jnp.where(memory.cleared, size, 2 * size - rank))
-        places = materialize(ranking.smallest(turn, count))
+        climbing, places = self._climbing(memory), self._turns(population, memory, count)
 
         points = coordinates.joined(population.genomes)[places]
         moved = coordinates.box(space).nudge(climb_key, points, memory.steps[places, None])
-        bred = self.newcomers(breed_key, space, population, None, count).genomes
-        genomes = rows.where(climbing[places], coordinates.parted(space, moved), bred)
+        bred = self.newcomers(breed_key, space, population, None, count)
+        genomes = rows.where(climbing[places], coordinates.parted(space, moved), bred.genomes)
         retired = rows.put(jnp.zeros_like(climbing), places, ~climbing[places])
-        return Children(genomes, places, retired=retired)
+        return Children(genomes, places, retired=retired, out_of_range=bred.out_of_range)
 
     def update(
         self,
         space: Space,
-        memory: Climb,
+        memory: ClearingState,
         parents: Population,
         children: Population,
         survivors: Population,
-    ) -> Climb:
+    ) -> ClearingState:
         places = children.parent
-        distances = materialize(_distances(space, survivors, places))
-        won = children.scores.lead_over(parents.take(places).scores) > 0
+        distances = stored(_distances)(space, survivors, places)
+        won = children.scores.improvement_over(parents.take(places).scores) > 0
         change = jnp.exp(2 * (won.astype(float) - _SUCCESS_RATE) / math.sqrt(space.genes + 1))
         climbed = jnp.minimum(memory.steps[places] * change, _LONGEST_STEP)
         steps = jnp.where(self._climbing(memory)[places], climbed, _first_steps(distances))
@@ -105,17 +102,24 @@ class Clearing(Variation):
         beaten = jnp.where(order == order[places, None], settled, order < order[places, None])
         cleared = rows.put(memory.cleared, places, False)
         near = distances < jnp.maximum(steps, self.radius)[:, None]
-        yields = (near & beaten & ~cleared).any(axis=1) | survivors.scores.failed[places]
+        yields = (near & beaten & ~cleared).any(axis=1) | ~survivors.scores.comparable[places]
         ousted = ((distances < self.radius) & ~beaten & ~yields[:, None]).any(axis=0)
-        return Climb(every, rows.put(cleared, places, yields) | ousted)
+        return ClearingState(every, rows.put(cleared, places, yields) | ousted)
 
-    def shortlist(self, memory: Climb, population: Population) -> list[Population]:
+    def shortlist(self, memory: ClearingState, population: Population) -> list[Population]:
         return [population.without(memory.cleared)]
 
-    def report(self, memory: Climb) -> dict[str, Array]:
+    def report(self, memory: ClearingState) -> dict[str, Array]:
         return {"niches": count_true(~memory.cleared & ~self._climbing(memory))}
 
-    def _climbing(self, memory: Climb) -> Array:
+    @stored
+    def _turns(self, population: Population, memory: ClearingState, count: int) -> Array:
+        """Return the places that get a child: the best climbers, the cleared, then the worst."""
+        size, rank = len(population), ranking.ranks(population.scores.order).below
+        resting = jnp.where(memory.cleared, size, 2 * size - rank)
+        return ranking.smallest(jnp.where(self._climbing(memory), rank, resting), count)
+
+    def _climbing(self, memory: ClearingState) -> Array:
         return ~memory.cleared & (memory.steps > self.precision)
 
 

@@ -6,13 +6,12 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxga.base import masks, random, rows
 from jaxga.base.arithmetic import elementwise, power
-from jaxga.base.fusion import materialize
+from jaxga.base.fusion import stored
 from jaxga.operators.operator import RatedOperator
 from jaxga.spaces import Genomes, Permutation, Real, Space
 
@@ -37,9 +36,12 @@ class MaskCrossover(Crossover, ABC):
     """Takes some genes from the second parent. In a permutation, they take its order."""
 
     def __call__(self, key: Array, space: Space, first: Genomes, second: Genomes) -> Genomes:
-        crossed, words = self._draw(key, rows.count(first), self.words_needed(space.genes))
-        mask = jnp.where(crossed, self.mask(words, space.genes), 0)
-        return space.mix(materialize(mask), first, second)
+        return space.mix(self._masks(key, rows.count(first), space.genes), first, second)
+
+    @stored
+    def _masks(self, key: Array, count: int, genes: int) -> Array:
+        crossed, words = self._draw(key, count, self.words_needed(genes))
+        return jnp.where(crossed, self.mask(words, genes), 0)
 
     @abstractmethod
     def words_needed(self, genes: int) -> int:
@@ -50,7 +52,7 @@ class MaskCrossover(Crossover, ABC):
         """Return the packed masks of the genes to take from the second parent."""
 
 
-class Uniform(MaskCrossover):
+class Uniform(MaskCrossover, trusted=True):
     """Each gene comes from either parent with equal chance."""
 
     def words_needed(self, genes: int) -> int:
@@ -60,7 +62,7 @@ class Uniform(MaskCrossover):
         return words
 
 
-class OnePoint(MaskCrossover):
+class OnePoint(MaskCrossover, trusted=True):
     """The genes after a random cut between two genes come from the second parent."""
 
     def words_needed(self, genes: int) -> int:
@@ -70,7 +72,7 @@ class OnePoint(MaskCrossover):
         return ~masks.before(1 + random.below(words[:, 0], max(genes - 1, 1)), genes)
 
 
-class TwoPoint(MaskCrossover):
+class TwoPoint(MaskCrossover, trusted=True):
     """The genes between two different cuts come from the second parent.
 
     The genome is a ring, as in De Jong's study: a cut may follow any gene, the last included.
@@ -99,7 +101,7 @@ class PartCrossover(Crossover, ABC):
         """Cross one part of a space."""
 
 
-class Blend(PartCrossover):
+class Blend(PartCrossover, trusted=True):
     """BLX-alpha: each gene is uniform on its parents' interval, widened by `alpha` at each end."""
 
     suits = (Real,)
@@ -115,7 +117,7 @@ class Blend(PartCrossover):
         return jnp.where(crossed, space.confine(first + position * (second - first)), first)
 
 
-class SBX(PartCrossover):
+class SBX(PartCrossover, trusted=True):
     """Deb's simulated binary crossover, in its bounded form. A larger `eta` stays nearer a parent.
 
     Each gene is crossed with chance one half, and then lands by either parent with equal chance.
@@ -144,7 +146,7 @@ class SBX(PartCrossover):
         return jnp.where(changed, middle + jnp.where(upward, reach, -reach) * stretch, first)
 
 
-class Order(PartCrossover):
+class Order(PartCrossover, trusted=True):
     """Davis's order crossover (OX): a stretch of the first parent, then the second's order.
 
     The stretch stays in place, and may wrap around. The other genes follow it as they do in the
@@ -157,14 +159,14 @@ class Order(PartCrossover):
         crossed, words = self._draw(key, len(first), 2)
         start, stop = random.two_below(words[:, 0], words[:, 1], space.n)
         # Turned so that the stretch comes last.
-        head = _rotate(first, stop)
+        head = rows.rotate(first, stop)
         from_here = jnp.argmax(second == head[:, -1:], axis=1) if space.cyclic else stop
         mask = masks.before((start - stop) % space.n, space.n)
-        children = space.mix(mask, head, _rotate(second, from_here.astype(jnp.int32)))
-        return jnp.where(crossed, _rotate(children, space.n - stop), first)
+        children = space.mix(mask, head, rows.rotate(second, from_here.astype(jnp.int32)))
+        return jnp.where(crossed, rows.rotate(children, space.n - stop), first)
 
 
-class Natural(PartCrossover):
+class Natural(PartCrossover, trusted=True):
     """Gives each part of a space the crossover that suits its kind."""
 
     def cross(self, key: Array, space: Space, first: Array, second: Array) -> Array:
@@ -176,12 +178,3 @@ class Natural(PartCrossover):
             case _:
                 operator = Uniform()
         return operator.at_rate(self.rate)(key, space, first, second)
-
-
-def _rotate(genomes: Array, starts: Array) -> Array:
-    """Return each row, read around from its own start."""
-    doubled = materialize(jnp.concatenate([genomes, genomes], axis=1))
-    size = genomes.shape[1]
-    return materialize(
-        jax.vmap(lambda row, start: jax.lax.dynamic_slice(row, (start,), (size,)))(doubled, starts)
-    )

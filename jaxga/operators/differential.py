@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxga.base import random, ranking, sparse
-from jaxga.base.arithmetic import product, sum_over_rows, sums
-from jaxga.base.fusion import materialize, when
+from jaxga.base.arithmetic import product, scatter_matrix, sums
+from jaxga.base.fusion import stored, when
 from jaxga.base.pytree import Pytree, static
 from jaxga.members.population import Children, Population
 from jaxga.operators.variation import Variation
@@ -21,7 +21,7 @@ _COVARIANCE_RATE = 0.025
 _GENERATIONS_PER_BASIS = 8
 
 
-class Trial(Pytree):
+class Parameters(Pytree):
     """The settings with which each child was made."""
 
     scale: Array
@@ -37,7 +37,7 @@ class Basis(Pytree):
     age: Array
 
 
-class Experience(Pytree):
+class DifferentialState(Pytree):
     """What has worked so far. A pair is for the space's own axes, then for the principal ones."""
 
     scale: Array
@@ -47,13 +47,13 @@ class Experience(Pytree):
     basis: Basis | None
 
 
-class Differential(Variation):
+class Differential(Variation, trusted=True):
     """Success-adapted differential variation, after Zhang and Sanderson's JADE.
 
     Each member steps toward one of the best, and along the difference of two others. A child takes
     some coordinates of that step, along either the space's axes or the population's principal
     axes, which follow a rotated valley. The scale, the share of coordinates and the choice of axes
-    all drift toward those that made better children. Use it with `survival.ReplaceParent`.
+    all drift toward those that made better children. It needs `survival.ReplaceParent`.
 
     Attributes:
         greed: The share of the population that counts as the best.
@@ -61,7 +61,7 @@ class Differential(Variation):
         rotate: Whether to use principal axes; by default, for 2 to 64 genes.
     """
 
-    suits = (Real,)
+    suits, keeps_places = (Real,), True
     greed: Any = 0.15
     learning_rate: Any = 0.1
     rotate: bool | None = static(default=None)
@@ -70,10 +70,10 @@ class Differential(Variation):
         self._settle_setting("greed", 0, 1)
         self._settle_setting("learning_rate", 0, 1)
 
-    def extras(self, space: Space, count: int) -> Trial:
-        return Trial(jnp.zeros(count), jnp.zeros(count), jnp.zeros(count, bool))
+    def extras(self, space: Space, count: int) -> Parameters:
+        return Parameters(jnp.zeros(count), jnp.zeros(count), jnp.zeros(count, bool))
 
-    def init(self, space: Space, population: Population) -> Experience:
+    def init(self, space: Space, population: Population) -> DifferentialState:
         points, genes = coordinates.joined(population.genomes), space.genes
         zero = jnp.zeros_like(points[0, 0])  # under shard_map, it varies by device
         basis = None
@@ -81,26 +81,27 @@ class Differential(Variation):
             identity = zero + jnp.eye(genes)
             basis = Basis(0 * identity, identity, zero.astype(jnp.int32))
         halves = zero + jnp.full(2, 0.5)
-        return Experience(halves[0], halves, halves / 4, points, basis)
+        return DifferentialState(halves[0], halves, halves / 4, points, basis)
 
     def __call__(
-        self, key: Array, space: Space, population: Population, memory: Experience, count: int
+        self,
+        key: Array,
+        space: Space,
+        population: Population,
+        memory: DifferentialState,
+        count: int,
     ) -> Children:
         box, points = coordinates.box(space), coordinates.joined(population.genomes)
         size, genes = points.shape
         member_key, gene_key = random.split(key, 2)
         start, leader, one, other, forced, *settings = random.words(member_key, (8, count))
-        trial = materialize(_trial(memory, *settings))
+        trial = _parameters(memory, *settings)
 
         first = 0 if count == size else random.below(start[0], size)
         parent = (first + jnp.arange(count, dtype=jnp.int32)) % size
-        leaders = jnp.clip(jnp.round(self.greed * size), 2, size)
-        leader = ranking.ranks(population.scores.order).ranked[random.below(leader, leaders)]
-        one = (parent + 1 + random.below(one, size - 1)) % size
-        leader, one, other = materialize((leader, one, random.below(other, 2 * size)))
-        own, pool = points if count == size else points[parent], [points, memory.archive]
-        direction = (points[leader] - own) + (points[one] - jnp.concatenate(pool)[other])
-        step = materialize(trial.scale[:, None] * direction / box.width)
+        own = points if count == size else points[parent]
+        donors = self._donors(population, parent, leader, one, other)
+        step = _step(own, points, memory.archive, donors, trial.scale, box.width)
 
         taken, _ = sparse.hits(gene_key, (count, genes), trial.rate)
         taken |= jnp.arange(genes, dtype=jnp.int32) == random.below(forced, genes)[:, None]
@@ -115,17 +116,24 @@ class Differential(Variation):
         children = jnp.where(inside == moved, moved, (own + inside) / 2)
         return Children(coordinates.parted(space, children), parent, trial)
 
+    @stored
+    def _donors(self, population: Population, parent: Array, *words: Array) -> tuple[Array, ...]:
+        """Return one of the best, another member, and a member or one of the archive."""
+        size, ranked = len(population), ranking.ranks(population.scores.order).ranked
+        leaders = jnp.clip(jnp.round(self.greed * size), 2, size)
+        another = (parent + 1 + random.below(words[1], size - 1)) % size
+        return ranked[random.below(words[0], leaders)], another, random.below(words[2], 2 * size)
+
     def update(
         self,
         space: Space,
-        memory: Experience,
+        memory: DifferentialState,
         parents: Population,
         children: Population,
         survivors: Population,
-    ) -> Experience:
-        trial: Trial = children.extras
-        gains = materialize(children.scores.lead_over(parents.take(children.parent).scores))
-        gains = materialize(gains / jnp.maximum(gains.max(), jnp.finfo(gains.dtype).tiny))
+    ) -> DifferentialState:
+        trial: Parameters = children.extras
+        gains = _relative(_gains(parents, children))
         kinds = [jnp.where(trial.rotated == kind, 1.0, 0.0) for kind in (False, True)]
         terms = (gains * trial.rate, gains, jnp.sign(gains), 1)
         squares, scales, *totals = sums(
@@ -137,8 +145,8 @@ class Differential(Variation):
             return jnp.where(weight > 0, old + self.learning_rate * (total / weight - old), old)
 
         before, after = (coordinates.joined(members.genomes) for members in (parents, survivors))
-        lost = survivors.scores.lead_over(parents.scores) > 0
-        return Experience(
+        lost = survivors.scores.improvement_over(parents.scores) > 0
+        return DifferentialState(
             scale=toward(memory.scale, squares, scales),  # Lehmer's mean, which favours long steps
             rates=toward(memory.rates, rates, weights),
             successes=toward(memory.successes, successes, tries),
@@ -146,34 +154,57 @@ class Differential(Variation):
             basis=memory.basis and _follow(memory.basis, after, coordinates.box(space).width),
         )
 
-    def report(self, memory: Experience) -> dict[str, Array]:
+    def report(self, memory: DifferentialState) -> dict[str, Array]:
         share = _rotated_share(memory)
         rate = (1 - share) * memory.rates[0] + share * memory.rates[1]
         return {"scale": memory.scale, "crossover_rate": rate, "rotated": share}
 
 
-def _rotated_share(memory: Experience) -> Array:
+@stored
+def _step(
+    own: Array, points: Array, archive: Array, donors: tuple[Array, ...], scale: Array, width: Array
+) -> Array:
+    """Return each child's whole step in the unit cube."""
+    leader, one, other = donors
+    direction = (points[leader] - own) + (points[one] - jnp.concatenate([points, archive])[other])
+    return scale[:, None] * direction / width
+
+
+@stored
+def _gains(parents: Population, children: Population) -> Array:
+    return children.scores.improvement_over(parents.take(children.parent).scores)
+
+
+@stored
+def _relative(gains: Array) -> Array:
+    return gains / jnp.maximum(gains.max(), jnp.finfo(gains.dtype).tiny)
+
+
+def _rotated_share(memory: DifferentialState) -> Array:
     if memory.basis is None:
         return jnp.zeros_like(memory.scale)
     plain, rotated = memory.successes + 1e-6
     return jnp.clip(rotated / (plain + rotated), _LEAST_SHARE, 1 - _LEAST_SHARE)
 
 
-def _trial(memory: Experience, basis_words: Array, scale_words: Array, rate_words: Array) -> Trial:
+@stored
+def _parameters(
+    memory: DifferentialState, basis_words: Array, scale_words: Array, rate_words: Array
+) -> Parameters:
     rotated = random.chance(basis_words, _rotated_share(memory))
     # Cauchy about the mean, given that it is positive.
     lowest = -jnp.arctan(memory.scale / _SCATTER)
     angle = lowest + (math.pi / 2 - lowest) * random.uniform(scale_words)
     scale = jnp.minimum(abs(memory.scale + _SCATTER * jnp.tan(angle)), 1)
     mean_rate = jnp.where(rotated, memory.rates[1], memory.rates[0])
-    return Trial(scale, jnp.clip(mean_rate + _SCATTER * random.normal(rate_words), 0, 1), rotated)
+    return Parameters(
+        scale, jnp.clip(mean_rate + _SCATTER * random.normal(rate_words), 0, 1), rotated
+    )
 
 
 def _follow(basis: Basis, points: Array, width: Array) -> Basis:
     """Blend the population's shape, whatever its size, into the covariance."""
-    offsets = materialize((points - points[0]) / width)
-    offsets = materialize(offsets - sum_over_rows(lambda row: row, offsets) / len(points))
-    shape = product(offsets.T, offsets)
+    shape = scatter_matrix(points, width)
     (size,) = sums(jnp.diagonal(shape))
     shape = jnp.where(size > 0, shape / size, 0)
     covariance = basis.covariance + _COVARIANCE_RATE * (shape - basis.covariance)

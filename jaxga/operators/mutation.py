@@ -12,7 +12,6 @@ from jax import Array
 
 from jaxga.base import random, rows, sparse
 from jaxga.base.arithmetic import elementwise, power
-from jaxga.base.fusion import materialize
 from jaxga.operators.operator import Operator, RatedOperator
 from jaxga.spaces import BitString, Choice, Genomes, Integer, Permutation, Real, Space, permutation
 
@@ -35,7 +34,7 @@ class Mutation(RatedOperator, ABC):
         """Mutate one part of a space, at one rate or at a rate for each row."""
 
 
-class Reset(Mutation):
+class Reset(Mutation, trusted=True):
     """A mutated gene is drawn afresh from its whole range."""
 
     rate: Any = None
@@ -44,7 +43,7 @@ class Reset(Mutation):
         return space.resample(key, genomes, rate)
 
 
-class Flip(Mutation):
+class Flip(Mutation, trusted=True):
     """A mutated bit is inverted, and a mutated choice becomes one of the other options."""
 
     suits = (BitString, Choice)
@@ -54,7 +53,7 @@ class Flip(Mutation):
         return space.flip(key, genomes, rate)
 
 
-class Gaussian(Mutation):
+class Gaussian(Mutation, trusted=True):
     """Adds normal noise whose standard deviation is `sigma` times the gene's range, then clips."""
 
     suits = (Real,)
@@ -71,7 +70,7 @@ class Gaussian(Mutation):
         return jnp.where(hit, space.confine(moved), genomes)
 
 
-class Polynomial(Mutation):
+class Polynomial(Mutation, trusted=True):
     """Deb's polynomial mutation, in its bounded form. A larger `eta` makes smaller moves."""
 
     suits = (Real,)
@@ -97,7 +96,7 @@ class Polynomial(Mutation):
         return jnp.where(upward, move, -move)
 
 
-class Creep(Mutation):
+class Creep(Mutation, trusted=True):
     """Steps an integer up or down by a log-uniform length, from 1 to its whole range.
 
     A step that would leave the bounds is not taken.
@@ -127,25 +126,25 @@ class Rearrangement(Mutation):
         """Return the place that each gene comes from."""
 
 
-class Inversion(Rearrangement):
+class Inversion(Rearrangement, trusted=True):
     """Reverses a stretch: the 2-opt move of tours."""
 
     move = staticmethod(permutation.inversion)
 
 
-class Swap(Rearrangement):
+class Swap(Rearrangement, trusted=True):
     """Exchanges two genes."""
 
     move = staticmethod(permutation.swap)
 
 
-class Insertion(Rearrangement):
+class Insertion(Rearrangement, trusted=True):
     """Takes a gene out and puts it in elsewhere."""
 
     move = staticmethod(permutation.insertion)
 
 
-class Natural(Mutation):
+class Natural(Mutation, trusted=True):
     """Gives each part of a space the mutation that suits its kind."""
 
     rate: Any = None
@@ -163,7 +162,7 @@ class Natural(Mutation):
         return space.resample(key, genomes, rate)
 
 
-class HeavyTailed(Operator):
+class HeavyTailed(Operator, trusted=True):
     """Gives each child its own strength of another mutation, so that a few make long jumps.
 
     A child mutates k genes or more on average with chance k ** (1 - `exponent`), up to half of
@@ -184,10 +183,10 @@ class HeavyTailed(Operator):
         shares = random.uniform(random.words(strength_key, (rows.count(genomes),)))
         strengths = jnp.floor(power(shares, 1 / (1 - self.exponent)))
         rates = jnp.minimum(strengths / space.genes, 0.5)
-        return self.mutation.at_rate(materialize(rates))(key, space, genomes)
+        return self.mutation.at_rate(rates)(key, space, genomes)
 
 
-class Nudge(Operator):
+class Nudge(Operator, trusted=True):
     """Every child makes one smallest move: one flipped bit, or on reals a step of about `reach`."""
 
     role = "mutation"
@@ -198,6 +197,15 @@ class Nudge(Operator):
 
     def __call__(self, key: Array, space: Space, genomes: Genomes) -> Genomes:
         return space.nudge(key, genomes, self.reach)
+
+
+class Afresh(Operator, trusted=True):
+    """Every child is drawn afresh, whatever its parent was."""
+
+    role = "mutation"
+
+    def __call__(self, key: Array, space: Space, genomes: Genomes) -> Genomes:
+        return space.sample(key, rows.count(genomes))
 
 
 def _any_move(cyclic: bool, place: Array, one: Array, other: Array, word: Array) -> Array:

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from operator import is_
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import jax
@@ -11,14 +12,15 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxga.base import checks
-from jaxga.base.functions import as_pytree
-from jaxga.base.pytree import Pytree, static
+from jaxga.base.functions import Function, as_pytree
+from jaxga.base.fusion import materialize
+from jaxga.base.pytree import Part, Pytree, static
 from jaxga.spaces import Genomes, Space
 
 Tree = TypeVar("Tree")
 
 
-class Operator(Pytree):
+class Operator(Part):
     """One role of a GA, with its settings. A plain function can fill any role too."""
 
     role: ClassVar[str]
@@ -48,7 +50,7 @@ class Operator(Pytree):
                 jax.eval_shape(value, 0.0)
             except jax.errors.JAXTypeError as error:
                 raise TypeError(f"{label} is a schedule that JAX cannot trace") from error
-            self._settle(**{name: Schedule(as_pytree(value), low, high)})
+            self._settle(**{name: Schedule(Function(as_pytree(value)), low, high)})
         else:
             self._settle(**{name: checks.number(label, value, low, high)})
 
@@ -64,7 +66,7 @@ class RatedOperator(Operator):
     def at_rate(self, rate: ArrayLike) -> Self:
         """Return this operator with another rate: one number, or one for each child."""
         changed = copy.copy(self)
-        changed._settle(rate=rate)
+        changed._settle(rate=materialize(rate) if jnp.ndim(rate) else rate)
         return changed
 
 
@@ -95,9 +97,32 @@ def in_role(role: str, operator: Any) -> Any:
         if operator.role != role:
             raise TypeError(f"{role} must be a {role} operator; got the {operator.role} {operator}")
         return operator
+    if isinstance(operator, Function):
+        return operator
     if not callable(operator):
         raise TypeError(f"{role} must be a {role} operator or a function; got {operator!r}")
-    return as_pytree(operator)
+    kind = OnGenes if role in ("crossover", "mutation") else Function
+    return kind(as_pytree(operator))
+
+
+class OnGenes(Function):
+    """A user's crossover or mutation."""
+
+    def __call__(self, *arguments: Any) -> Genomes:
+        return _on_genes(self.fn, *arguments)
+
+
+def _on_genes(operator: Callable[..., Genomes], key: Array, space: Space, *parents: Genomes) -> Any:
+    """Give an operator one boolean for each bit, unless it works on the words that store them."""
+    unpacked = [space.unpack(genomes) for genomes in parents]
+    if all(map(is_, jax.tree.leaves(unpacked), jax.tree.leaves(parents))):
+        return operator(key, space, *parents)
+    try:
+        children = operator(key, space, *unpacked)
+    except (TypeError, ValueError):  # it hands them to a method of the space
+        return operator(key, space, *parents)
+    packed = space.pack(children)
+    return operator(key, space, *parents) if packed is None else packed
 
 
 def checked_indices(role: str, indices: Any, count: int) -> Array:
@@ -111,9 +136,21 @@ def checked_indices(role: str, indices: Any, count: int) -> Array:
     return indices.astype(jnp.int32)
 
 
+def out_of_range(operator: Any, indices: Array, size: int) -> Array | None:
+    """Count the indices that name none of `size` members, unless the operator is trusted."""
+    return (
+        None
+        if _is_trusted(operator)
+        else jnp.sum((indices < -size) | (indices >= size), dtype=jnp.int32)
+    )
+
+
 def produce(role: str, operator: Any, key: Array, space: Space, *parents: Genomes) -> Genomes:
     """Return the children of a crossover or mutation, if they have the shape of their parents."""
-    children = operator(key, space, *parents)
+    own_class = isinstance(operator, Operator) and not operator.trusted
+    children = (
+        _on_genes(operator, key, space, *parents) if own_class else operator(key, space, *parents)
+    )
     expected, shapes = (jax.tree.map(jnp.shape, genomes) for genomes in (parents[0], children))
     if shapes != expected:
         raise ValueError(f"{role} must return genomes of shape {expected}; got {shapes}")
@@ -121,8 +158,8 @@ def produce(role: str, operator: Any, key: Array, space: Space, *parents: Genome
 
 
 def made_valid(operator: Any, space: Space, genomes: Genomes, like: Genomes) -> Genomes:
-    """Return an operator's genomes inside the space. Ours stay there, and skip the cost."""
-    if type(operator).__module__.startswith("jaxga."):
+    """Return an operator's genomes inside the space. A trusted one's are there already."""
+    if _is_trusted(operator):
         return genomes
 
     def retyped(given: Any, model: Array) -> Array:
@@ -130,3 +167,7 @@ def made_valid(operator: Any, space: Space, genomes: Genomes, like: Genomes) -> 
         return jnp.asarray(jnp.round(given) if rounds else given, model.dtype)
 
     return space.confine(jax.tree.map(retyped, genomes, like))
+
+
+def _is_trusted(operator: Any) -> bool:
+    return isinstance(operator, Operator) and operator.trusted

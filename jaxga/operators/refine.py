@@ -1,5 +1,7 @@
 """Gradient steps on some children, for objectives that JAX can differentiate."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -7,14 +9,68 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxga.base import checks, rows
-from jaxga.base.pytree import static
+from jaxga.base.functions import Function, as_pytree
+from jaxga.base.pytree import Part, Pytree, static
 from jaxga.members.population import Children, Population
 from jaxga.members.scores import Scores
-from jaxga.operators.variation import Evaluate, Wrapper
-from jaxga.spaces import Real, Space, coordinates
+from jaxga.operators.variation import Stage
+from jaxga.spaces import Genomes, Real, Space, coordinates
+
+# Scores genomes. On a noisy objective, each first argument gives other noise.
+Evaluate = Callable[[Array, Genomes], Scores]
 
 
-class Refine(Wrapper):
+class Optimizer(Pytree):
+    """The two functions of an optax optimiser. `update` also takes the objective's value."""
+
+    init: Callable[[Array], Any]
+    update: Callable[[Array, Any, Array, Array], tuple[Array, Any]]
+
+    @classmethod
+    def of(cls, optimizer: Any) -> "Optimizer":
+        functions = (partial(function, optimizer) for function in (_init, _update))
+        return cls(*(Function(as_pytree(function)) for function in functions))
+
+
+class LBFGS(Part, trusted=True):
+    """optax's L-BFGS with no line search. It holds no function, so none has to be traced."""
+
+    def init(self, point: Array) -> Any:
+        return _init(_lbfgs(), point)
+
+    def update(self, *arguments: Any) -> tuple[Array, Any]:
+        return _update(_lbfgs(), *arguments)
+
+
+def _lbfgs() -> Any:
+    import optax  # here, because it takes longer to import than all of jaxga
+
+    return optax.lbfgs(linesearch=None)
+
+
+def _init(optimizer: Any, point: Array) -> tuple[Any, Array | None]:
+    """Return the optimiser's state and, if it looks ahead, the slow point that it keeps too."""
+    import optax
+
+    def is_lookahead(node: Any) -> bool:
+        return isinstance(node, optax.LookaheadState)
+
+    both = optax.LookaheadParams.init_synced(point)
+    if any(map(is_lookahead, jax.tree.leaves(jax.eval_shape(optimizer.init, both), is_lookahead))):
+        return optimizer.init(both), point
+    return optimizer.init(point), None
+
+
+def _update(optimizer: Any, gradient: Array, state: Any, point: Array, value: Array) -> Any:
+    import optax
+
+    (state, slow), update = state, optax.with_extra_args_support(optimizer).update
+    given = point if slow is None else optax.LookaheadParams(point, slow)
+    step, state = update(gradient, state, given, value=value, grad=gradient)
+    return (step, (state, None)) if slow is None else (step.fast, (state, slow + step.slow))
+
+
+class Refine(Stage, trusted=True):
     """Improves some children of another variation with an optax optimiser.
 
     The first of them is a copy of the best member. Each becomes the best point on its path, which
@@ -30,7 +86,7 @@ class Refine(Wrapper):
     """
 
     suits = (Real,)
-    optimizer: Any = static()
+    optimizer: Any
     steps: int = static(default=20)
     children: int = static(default=2)
 
@@ -45,8 +101,11 @@ class Refine(Wrapper):
                 "Refine: optimizer must be an optax optimiser, such as optax.adam(0.01); "
                 f"got {self.optimizer!r}"
             )
+        if not isinstance(self.optimizer, Optimizer | LBFGS):
+            self._settle(optimizer=Optimizer.of(self.optimizer))
+        init, update = self.optimizer.init, self.optimizer.update
         try:
-            jax.eval_shape(lambda x: self._update(x, self.optimizer.init(x), x, x[0]), jnp.ones(2))
+            jax.eval_shape(lambda x: update(x, init(x), x, x[0]), jnp.ones(2))
         except TypeError as error:
             raise TypeError(
                 "Refine: optimizer must need no more than a value and a gradient, so that its "
@@ -62,12 +121,13 @@ class Refine(Wrapper):
 
     @property
     def evaluations(self) -> int:
-        return self.variation.evaluations + self.steps * self.children
+        """How many solutions `improve` evaluates."""
+        return self.steps * self.children
 
     def improve(
         self, space: Space, population: Population, children: Children, evaluate: Evaluate
     ) -> Children:
-        children = self.variation.improve(space, population, children, evaluate)
+        """Return the children after the local search."""
         points, leader = coordinates.joined(children.genomes), jnp.argmin(population.scores.order)
         stays = True if children.retired is None else ~children.retired[leader]
         first = jnp.where(stays, coordinates.joined(population.genomes)[leader], points[0])
@@ -91,20 +151,16 @@ class Refine(Wrapper):
         def step(carry: Any, turn: Array) -> tuple[Any, None]:
             points, state, best, best_scores = carry
             gradient, (losses, scores) = jax.grad(loss, has_aux=True)(points, turn)
-            better = scores.lead_over(best_scores) > 0
-            best, best_scores = rows.where(better, (points, scores), (best, best_scores))
+            better = scores.improvement_over(best_scores) > 0
+            best, best_scores = rows.where(
+                better, (points, scores.without(~better)), (best, best_scores)
+            )
             gradient = jnp.where(jnp.isfinite(gradient), gradient, 0)
-            updates, state = jax.vmap(self._update)(gradient, state, points, losses)
+            updates, state = jax.vmap(self.optimizer.update)(gradient, state, points, losses)
             return (box.confine(points + updates), state, best, best_scores), None
 
-        unknown = jax.tree.map(
-            lambda _: jnp.full_like(start[:, 0], jnp.nan), jax.eval_shape(loss, start, 0)[1][1]
-        )
+        like = jax.eval_shape(loss, start, jnp.int32(0))[1][1]
+        nothing = jax.tree.map(lambda shape: jnp.zeros_like(start[:, 0], shape.dtype), like)
+        unknown = nothing.without(rows.zeros(start) == 0)
         carry = start, jax.vmap(self.optimizer.init)(start), start, unknown
         return lax.scan(step, carry, jnp.arange(self.steps, dtype=jnp.int32))[0][2]
-
-    def _update(self, gradient: Array, state: Any, point: Array, value: Array) -> Any:
-        import optax  # here, because it takes longer to import than all of jaxga
-
-        optimizer = optax.with_extra_args_support(self.optimizer)
-        return optimizer.update(gradient, state, point, value=value, grad=gradient)

@@ -1,26 +1,29 @@
 """Starting afresh, so that no budget is spent on a population that has stopped improving."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.base import random, ranking
+from jaxga.base import ranking, rows
 from jaxga.base.fusion import when
 from jaxga.base.pytree import Pytree, static
 from jaxga.members.population import Children, Population
 from jaxga.members.scores import Scores
-from jaxga.operators.variation import Wrapper
+from jaxga.operators.variation import Stage
 from jaxga.spaces import Space
 
+Memory = TypeVar("Memory")
+
 _RESOLUTION = 4  # values within so many rounding steps count as equal
+_FALSE_START = 16  # generations
 
 
-class Round(Pytree):
+class RestartState(Pytree):
     """The search since the last restart, and the best members of the rounds before it."""
 
-    inner: Any
     best: Scores
     improving: Array  # generations up to the last improvement
     stalled: Array  # generations since
@@ -29,7 +32,7 @@ class Round(Pytree):
     archive: Population
 
 
-class Restart(Wrapper):
+class Restart(Stage, trusted=True):
     """Replaces the whole population with random members once its search has stalled.
 
     The best members of earlier rounds are kept aside, for `Result.distinct`.
@@ -57,79 +60,80 @@ class Restart(Wrapper):
             )
         super().check(space, population_size, offspring)
 
-    def init(self, space: Space, population: Population) -> Round:
-        zero = jnp.zeros_like(population.parent[0])
-        inner, best = self.variation.init(space, population), _extreme(population, jnp.argmin)
-        empty = population.without(zero == 0)
-        return Round(inner, best, zero, zero, zero > 0, zero, empty)
+    def init(self, population: Population) -> RestartState:
+        zero, members = jnp.zeros_like(population.parent[0]), population.ranked(None)
+        best, empty = _extreme(members, jnp.argmin), members.without(zero == 0)
+        return RestartState(best, zero, zero, zero > 0, zero, empty)
 
-    def inner(self, memory: Round) -> Any:
-        return memory.inner
-
-    def __call__(
-        self, key: Array, space: Space, population: Population, memory: Round, count: int
+    def renew(
+        self,
+        key: Array,
+        space: Space,
+        population: Population,
+        state: RestartState,
+        children: Children,
     ) -> Children:
-        vary_key, sample_key = random.split(key, 2)
+        """If the round is over, return random children, before whom the members retire."""
+        places = jnp.arange(len(children), dtype=jnp.int32) % len(population)
 
-        def afresh(children: Children) -> Children:
-            places = jnp.arange(count, dtype=jnp.int32) % len(population)
-            return children.replace(genomes=space.sample(sample_key, count), parent=places)
+        def afresh(pair: tuple[Children, Array]) -> tuple[Children, Array]:
+            # A first round that ends at once began as near copies of a guess worth keeping.
+            early = (state.restarts == 0) & (state.improving + state.stalled < _FALSE_START)
+            early &= state.stalled < self.patience
+            kept = early & (places[: len(population)] == jnp.argmin(population.scores.order))
+            return pair[0].replace(genomes=space.sample(key, len(children)), parent=places), ~kept
 
-        children = when(
-            memory.over, afresh, super().__call__(vary_key, space, population, memory, count)
+        retired = (
+            rows.zeros(population.genomes) > 0 if children.retired is None else children.retired
         )
-        retired = jnp.broadcast_to(memory.over, len(population))
-        return children.replace(
-            retired=retired if children.retired is None else retired | children.retired
-        )
+        children, retired = when(state.over, afresh, (children.replace(retired=None), retired))
+        return children.replace(retired=retired)
 
     def update(
         self,
         space: Space,
-        memory: Round,
+        state: RestartState,
         parents: Population,
-        children: Population,
         survivors: Population,
-    ) -> Round:
+        memory: Memory,
+        forgotten: Callable[[], Memory],
+    ) -> tuple[RestartState, Memory]:
+        """Return the state and the variation's memory; after a restart, that is `forgotten()`."""
+        parents, survivors = parents.ranked(None), survivors.ranked(None)
         best = _extreme(survivors, jnp.argmin)
-        improved = best.lead_over(memory.best)[0] > 0
-        improving = jnp.where(improved, memory.improving + memory.stalled + 1, memory.improving)
-        stalled = jnp.where(improved, 0, memory.stalled + 1)
+        improved = best.improvement_over(state.best)[0] > 0
+        improving = jnp.where(improved, state.improving + state.stalled + 1, state.improving)
+        stalled = jnp.where(improved, 0, state.stalled + 1)
         over = stalled.astype(float) >= jnp.maximum(self.patience, improving.astype(float))
         if self.when_level:
             rounding = _RESOLUTION * jnp.finfo(best.values.dtype).eps * abs(best.values)
-            lead = best.lead_over(_extreme(survivors, jnp.argmax))
-            over |= (lead <= jnp.where(best.feasible, rounding, 0))[0]
-        going_on = memory.replace(
-            inner=self.variation.update(space, memory.inner, parents, children, survivors),
-            best=jax.tree.map(lambda new, old: jnp.where(improved, new, old), best, memory.best),
-            improving=improving,
-            stalled=stalled,
-            over=over,
-        )
+            lead = best.improvement_over(_extreme(survivors, jnp.argmax))
+            over |= (lead <= jnp.where(best.feasible & (best.integers is None), rounding, 0))[0]
+        best = jax.tree.map(lambda new, old: jnp.where(improved, new, old), best, state.best)
+        going_on = state.replace(best=best, improving=improving, stalled=stalled, over=over)
 
-        def next_round(ended: Round) -> Round:
-            leaving = parents
+        def next_round(pair: tuple[RestartState, Memory]) -> tuple[RestartState, Memory]:
+            ended, leaving = pair[0], parents
             if self.when_level:  # the members are all but clones of the best
                 places = jnp.arange(len(parents))
                 leaving = parents.without(places != jnp.argmin(parents.scores.order))
             known = _without_clones(space, ended.archive.join(leaving))
             archive = known.take(ranking.smallest(known.scores.order, len(parents)))
-            return self.init(space, survivors).replace(restarts=ended.restarts + 1, archive=archive)
+            fresh = self.init(survivors).replace(restarts=ended.restarts + 1, archive=archive)
+            return fresh, forgotten()
 
-        return when(memory.over, next_round, going_on)
+        return when(state.over, next_round, (going_on, memory))
 
-    def shortlist(self, memory: Round, population: Population) -> list[Population]:
-        return [*super().shortlist(memory, population), memory.archive]
 
-    def report(self, memory: Round) -> dict[str, Array]:
-        return {**super().report(memory), "restarts": memory.restarts.astype(float)}
+def clones(digests: Array) -> Array:
+    """Return whether each digest is equal to an earlier one."""
+    below, _, ranked = ranking.ranks(digests)
+    return ranked[below] != jnp.arange(len(digests), dtype=jnp.int32)
 
 
 def _without_clones(space: Space, members: Population) -> Population:
-    digests = jnp.where(members.scores.failed, 0, space.digest(members.genomes))
-    below, _, ranked = ranking.ranks(digests)
-    return members.without(ranked[below] != jnp.arange(len(members), dtype=jnp.int32))
+    digests = jnp.where(members.scores.comparable, space.digest(members.genomes), 0)
+    return members.without(clones(digests))
 
 
 def _extreme(population: Population, pick: Any) -> Scores:

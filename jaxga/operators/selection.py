@@ -1,6 +1,6 @@
 """Selection: `(key, scores, count) -> indices` of parents, drawn with replacement.
 
-Members with equal scores always have equal chances.
+Where parents are drawn at random, members with equal scores have equal chances.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from jaxga.base import checks, random, ranking
 from jaxga.base.arithmetic import running_sum
-from jaxga.base.fusion import materialize
+from jaxga.base.fusion import stored
 from jaxga.base.pytree import static
 from jaxga.members.scores import Scores
 from jaxga.operators.operator import Operator
@@ -26,7 +26,7 @@ class Selection(Operator):
     role = "selection"
 
 
-class Tournament(Selection):
+class Tournament(Selection, trusted=True):
     """The best of `size` members, drawn with replacement."""
 
     size: int = static(default=2)
@@ -37,10 +37,11 @@ class Tournament(Selection):
     def __call__(self, key: Array, scores: Scores, count: int) -> Array:
         if self.size > _LARGEST_PLAYED_TOURNAMENT:
             return tournament_winners(random.words(key, (2, count)), scores, self.size)
-        return _best_of(random.below(random.words(key, (self.size, count)), len(scores)), scores)
+        contestants = random.below(random.words(key, (self.size, count)), len(scores))
+        return ranking.tournament(contestants, scores.order)
 
 
-class Roulette(Selection):
+class Roulette(Selection, trusted=True):
     """Chances in proportion to how much better than the worst each member is.
 
     Given a `lower_bound` on the costs, they are in proportion to 1 / (1 + cost - lower_bound).
@@ -58,11 +59,10 @@ class Roulette(Selection):
         # Integer sums are exact, so a member with no weight has no slice of the wheel.
         edges = running_sum((weights * 2.0**30).astype(jnp.int32))
         spins = random.uniform(random.words(key, (count,))) * edges[-1].astype(float)
-        spins = materialize(jnp.minimum(spins.astype(jnp.int32), edges[-1] - 1))
-        return jnp.searchsorted(edges, spins, side="right").astype(jnp.int32)
+        return ranking.count_up_to(edges, jnp.minimum(spins.astype(jnp.int32), edges[-1] - 1))
 
 
-class Rank(Selection):
+class Rank(Selection, trusted=True):
     """Linear ranking: the best gets `pressure` times the mean chance, the worst 2 - `pressure`."""
 
     pressure: Any = 2.0
@@ -75,10 +75,10 @@ class Rank(Selection):
         first, offset, duel = random.words(key, (3, count))
         member, rival = random.two_below(first, offset, len(scores))
         rival = jnp.where(random.chance(duel, self.pressure - 1), rival, member)
-        return _best_of(jnp.stack([member, rival]), scores)
+        return ranking.tournament(jnp.stack([member, rival]), scores.order)
 
 
-class Truncation(Selection):
+class Truncation(Selection, trusted=True):
     """Equal chances for the best `fraction` of the members, rounded, and at least one."""
 
     fraction: Any = 0.5
@@ -92,20 +92,27 @@ class Truncation(Selection):
         return _at_places(random.below(place, kept), tie, scores)
 
 
+class TheBest(Selection, trusted=True):
+    """The best member, every time; the first, of several."""
+
+    def __call__(self, key: Array, scores: Scores, count: int) -> Array:
+        return jnp.full(count, jnp.argmin(scores.order))
+
+
+@stored
 def tournament_winners(words: Array, scores: Scores, size: ArrayLike) -> Array:
     """Return a winner for each column of two random words, at a cost that ignores `size`.
 
     All `size` contestants miss the best share s of the members with chance (1 - s)**size.
     Inverting that draws the winner's place directly, so the size may be traced.
     """
-    share = -jnp.expm1(jnp.log(random.uniform(words[0])) / jnp.asarray(size, float))
-    places = jnp.minimum((share * len(scores)).astype(jnp.int32), len(scores) - 1)
-    return _at_places(materialize(places), words[1], scores)
+    return _at_places(_winning_places(words[0], len(scores), size), words[1], scores)
 
 
-def _best_of(contestants: Array, scores: Scores) -> Array:
-    contestants, order = materialize((contestants, scores.order))
-    return ranking.least(contestants, materialize(order[contestants]))
+@stored
+def _winning_places(words: Array, members: int, size: ArrayLike) -> Array:
+    share = -jnp.expm1(jnp.log(random.uniform(words)) / jnp.asarray(size, float))
+    return jnp.minimum((share * members).astype(jnp.int32), members - 1)
 
 
 def _at_places(places: Array, tie_words: Array, scores: Scores) -> Array:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxga.base import checks, random, ranking, rows
-from jaxga.base.fusion import materialize
+from jaxga.base.fusion import stored
 from jaxga.base.pytree import static
 from jaxga.members.population import Population
 from jaxga.operators.operator import Operator
@@ -16,12 +16,38 @@ _BLOCK = 32  # children compared with all members at once, which bounds the memo
 
 
 class Survival(Operator):
-    """Base class of the survival operators."""
+    """Base class of the survival operators. It may keep a state, and rank the members.
+
+    One that keeps no state needs only `__call__(key, space, parents, children)`.
+    """
 
     role = "survival"
 
+    def init(self, space: Space, population: Population) -> Any:
+        """Return the state for the first population."""
+        return None
 
-class ReplaceWorst(Survival):
+    def step(
+        self, key: Array, space: Space, parents: Population, children: Population, state: Any
+    ) -> tuple[Array, Any]:
+        """Return the survivors' indices into `parents.join(children)`, and the next state."""
+        return self(key, space, parents, children), state  # type: ignore[operator]
+
+    def rank(self, space: Space, population: Population, state: Any) -> Array | None:
+        """Return integers that order the members for selection, least first, in place of values."""
+        return None
+
+
+class Stateless(Survival):
+    """A function in the role of survival."""
+
+    function: Any
+
+    def __call__(self, *arguments: Any) -> Array:
+        return self.function(*arguments)
+
+
+class ReplaceWorst(Survival, trusted=True):
     """Every child enters, however bad, in place of the worst parents. The rest are the elites."""
 
     def check(self, space: Space, population_size: int, offspring: int) -> None:
@@ -38,7 +64,7 @@ class ReplaceWorst(Survival):
         return jnp.concatenate([elites, len(parents) + jnp.arange(len(children), dtype=jnp.int32)])
 
 
-class Best(Survival):
+class Best(Survival, trusted=True):
     """The best of parents and children together (mu + lambda).
 
     Children win ties, so that the population can cross a plateau.
@@ -51,7 +77,7 @@ class Best(Survival):
         return len(order) - 1 - ranking.smallest(order[::-1], len(parents))
 
 
-class ReplaceParent(Survival):
+class ReplaceParent(Survival, trusted=True):
     """A child takes its first parent's place if it is no worse. Of several, the best does."""
 
     def __call__(
@@ -60,7 +86,7 @@ class ReplaceParent(Survival):
         return _contest(parents, children, children.parent)
 
 
-class ReplaceNearest(Survival):
+class ReplaceNearest(Survival, trusted=True):
     """A child takes the place of the member nearest to it, if it is no worse. Niches persist."""
 
     def __call__(
@@ -75,7 +101,7 @@ class ReplaceNearest(Survival):
         return _contest(parents, children, lax.map(nearest, located, batch_size=_BLOCK))
 
 
-class Crowding(Survival):
+class Crowding(Survival, trusted=True):
     """Each child replaces the nearest of `factor` candidates; of rivals for a place, the best.
 
     A candidate is the worst of `worst_of` random members. With `worst_of=1` this is De Jong's
@@ -95,16 +121,25 @@ class Crowding(Survival):
         self, key: Array, space: Space, parents: Population, children: Population
     ) -> Array:
         words = random.words(key, (self.worst_of, self.factor, len(children)))
-        drawn = materialize(random.below(words, len(parents)))
-        candidates = materialize(ranking.least(drawn, ~materialize(parents.scores.order)[drawn]))
+        candidates = _worst_of(random.below(words, len(parents)), parents)
         distances = space.distance(
             rows.take(parents.genomes, candidates), rows.take(children.genomes, None)
         )
         return _best_claims(len(parents), ranking.least(candidates, distances), children)
 
 
+@stored
+def _worst_of(drawn: Array, members: Population) -> Array:
+    return ranking.tournament(drawn, ~members.scores.order)
+
+
 def _places(members: Population) -> Array:
     return jnp.arange(len(members), dtype=jnp.int32)
+
+
+@stored
+def _order(members: Population) -> Array:
+    return members.scores.order
 
 
 def _contest(parents: Population, children: Population, claimed: Array) -> Array:
@@ -119,7 +154,7 @@ def _best_claims(size: int, claimed: Array, children: Population) -> Array:
     places, count = jnp.arange(size, dtype=jnp.int32), len(children)
     if count == 1:
         return jnp.where(places == claimed, size, places)
-    order = materialize(children.scores.order)
+    order = _order(children)
     best = jnp.full(size, jnp.iinfo(order.dtype).max, order.dtype).at[claimed].min(order)
     contenders = jnp.where(order == best[claimed], _places(children), count)
     winner = jnp.full(size, count, jnp.int32).at[claimed].min(contenders)

@@ -8,18 +8,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxga.base import checks, random, rows
+from jaxga.base import checks, devices, random, rows
 from jaxga.base.pytree import static
 from jaxga.operators.operator import Operator
 from jaxga.spaces import BitString, Genomes, Space
 
-# A block costs what its slowest child costs. That wastes a CPU's time, and fills an accelerator.
-_ACCELERATOR_BLOCK = 256
 # A clone that moved by a mere rounding error would still waste its evaluation.
 _CLONE_STEP = 0.02
 
 
-class Uniqueness(Operator):
+class Uniqueness(Operator, trusted=True):
     """Keeps each child at least `distance` from every member and every sibling.
 
     A child that is too near makes the space's smallest move, at random, until it is not.
@@ -74,9 +72,7 @@ class Uniqueness(Operator):
         count = rows.count(children)
         if count == 1:
             return repair.block(key, children, 1, metric.locate(members), rows.count(members))
-        in_blocks = partial(repair.in_blocks, key, children)
-        block = min(count, _ACCELERATOR_BLOCK)
-        return lax.platform_dependent(cpu=partial(in_blocks, 1), default=partial(in_blocks, block))
+        return devices.in_blocks(partial(repair.in_blocks, key, children), count)
 
 
 @dataclass(frozen=True)

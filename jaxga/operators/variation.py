@@ -1,29 +1,27 @@
 """Variation makes children from a population. `Breed` is the classic way: select, cross, mutate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from jax import Array
 
 from jaxga.base import random, rows
-from jaxga.base.fusion import materialize
+from jaxga.base.fusion import stored
 from jaxga.members.population import Children, Population
-from jaxga.members.scores import Scores
 from jaxga.operators.crossover import Uniform
 from jaxga.operators.mutation import Reset
-from jaxga.operators.operator import Operator, checked_indices, in_role, made_valid, produce
+from jaxga.operators.operator import Operator, checked_indices, in_role, out_of_range, produce
 from jaxga.operators.selection import Tournament
-from jaxga.spaces import Genomes, Space
-
-# Scores genomes. On a noisy objective, each first argument gives other noise.
-Evaluate = Callable[[Array, Genomes], Scores]
+from jaxga.spaces import Space
 
 
 class Variation(Operator, ABC):
     """Makes children, and may keep a memory between generations, as an optax optimiser does."""
 
     role = "variation"
+    keeps_places: ClassVar[bool] = (
+        False  # whether it needs each child to contest its parent's place
+    )
 
     @abstractmethod
     def __call__(
@@ -58,77 +56,25 @@ class Variation(Operator, ABC):
         """Return the population, then any members kept aside, as candidates for the answer."""
         return [population]
 
-    @property
-    def evaluations(self) -> int:
-        """How many solutions `improve` evaluates in each generation."""
-        return 0
 
-    def improve(
-        self, space: Space, population: Population, children: Children, evaluate: Evaluate
-    ) -> Children:
-        """Return the children after a local search."""
-        return children
+class Stage(Operator):
+    """A stage that the engine adds to each generation of another variation."""
 
-
-class Wrapper(Variation):
-    """Adds something to another variation, and leaves the rest to it."""
-
-    variation: Variation
+    role = "variation"
+    variation: "Variation | Stage"
 
     def __post_init__(self) -> None:
         checked_variation(type(self).__name__, self.variation)
 
-    def inner(self, memory: Any) -> Any:
-        """Return the wrapped variation's part of the memory."""
-        return memory
-
-    def __call__(
-        self, key: Array, space: Space, population: Population, memory: Any, count: int
-    ) -> Children:
-        children = self.variation(key, space, population, self.inner(memory), count)
-        genomes = made_valid(self.variation, space, children.genomes, population.genomes)
-        return children.replace(genomes=genomes, parent=children.parent.astype("int32"))
-
-    def extras(self, space: Space, count: int) -> Any:
-        return self.variation.extras(space, count)
-
-    def init(self, space: Space, population: Population) -> Any:
-        return self.variation.init(space, population)
-
-    def update(
-        self,
-        space: Space,
-        memory: Any,
-        parents: Population,
-        children: Population,
-        survivors: Population,
-    ) -> Any:
-        return self.variation.update(space, memory, parents, children, survivors)
-
-    def report(self, memory: Any) -> dict[str, Array]:
-        return self.variation.report(self.inner(memory))
-
-    def shortlist(self, memory: Any, population: Population) -> list[Population]:
-        return self.variation.shortlist(self.inner(memory), population)
-
-    @property
-    def evaluations(self) -> int:
-        return self.variation.evaluations
-
-    def improve(
-        self, space: Space, population: Population, children: Children, evaluate: Evaluate
-    ) -> Children:
-        return self.variation.improve(space, population, children, evaluate)
-
 
 def checked_variation(owner: str, variation: Any) -> None:
-    if not isinstance(variation, Variation):
+    if not isinstance(variation, Variation | Stage):
         raise TypeError(
             f"{owner}: variation must be a Variation, such as jaxga.Breed(); got {variation!r}"
         )
 
 
-class Breed(Variation):
+class Breed(Variation, trusted=True):
     """Select parents, cross them, and mutate the result. Crossover or mutation may be `None`."""
 
     selection: Any = Tournament()
@@ -147,13 +93,17 @@ class Breed(Variation):
     ) -> Children:
         select_key, cross_key, mutate_key = random.split(key, 3)
         needed = count if self.crossover is None else 2 * count
-        chosen = self.selection(select_key, population.scores, needed)
-        chosen = materialize(checked_indices("selection", chosen, needed))
+        chosen = self._select(select_key, population, needed)
         parent = chosen[:count]
-        genomes = materialize(rows.take(population.genomes, parent))
+        genomes = rows.gather(population.genomes, parent)
         if self.crossover is not None:
-            mates = materialize(rows.take(population.genomes, chosen[count:]))
+            mates = rows.gather(population.genomes, chosen[count:])
             genomes = produce("crossover", self.crossover, cross_key, space, genomes, mates)
         if self.mutation is not None:
             genomes = produce("mutation", self.mutation, mutate_key, space, genomes)
-        return Children(genomes, parent, rows.take(population.extras, parent))
+        strays = out_of_range(self.selection, chosen, len(population))
+        return Children(genomes, parent, rows.take(population.extras, parent), out_of_range=strays)
+
+    @stored
+    def _select(self, key: Array, population: Population, count: int) -> Array:
+        return checked_indices("selection", self.selection(key, population.scores, count), count)

@@ -1,10 +1,8 @@
 """A search whose loop is the caller's."""
 
-import contextlib
 import errno
 import math
 import os
-from collections.abc import Iterator
 from typing import Any, Self
 
 import jax
@@ -12,14 +10,15 @@ import numpy as np
 
 from jaxga import objectives
 from jaxga.analysis.result import Result
-from jaxga.base import checks, devices, random, rows
+from jaxga.base import checks, devices, functions, random, rows
 from jaxga.objectives import Constrained
+from jaxga.objectives.evaluator import one_by_one
 from jaxga.presets import as_ga
-from jaxga.running.checkpoints.checkpoint import Checkpoint
-from jaxga.running.compiled.fingerprint import require_host
-from jaxga.running.driver import Progress, conclude
-from jaxga.running.host.loop import HostRuns, host_search, one_by_one
+from jaxga.running.checkpoint import Checkpoint
+from jaxga.running.loop import Progress
+from jaxga.running.python import PythonRuns
 from jaxga.running.recorder import Recorder
+from jaxga.storage.archive import CheckpointError
 
 
 class AskTell:
@@ -45,12 +44,13 @@ class AskTell:
         initial: Any = None,
         maximize: bool = False,
     ) -> None:
-        search = host_search(as_ga(algorithm), -1.0 if maximize else 1.0, initial)
-        require_host(search, key)
+        self._preset = as_ga(algorithm)  # which a loaded loop may have another version of
+        checks.require_host(self._preset, key, initial)
+        functions.forget()
         self._leading = () if runs is None else (checks.whole("runs", runs, 1),)
         self._constraints = () if constraints is None else Constrained(None, constraints).g
-        count = math.prod(self._leading)
-        self._runs = HostRuns(search, random.as_key(key), count, len(self._constraints))
+        given = random.as_key(key), math.prod(self._leading), -1.0 if maximize else 1.0, initial
+        self._runs = PythonRuns(self._preset, *given, len(self._constraints))
         self._progress = Progress(None, Recorder())
         self._asked: Any = None
 
@@ -60,10 +60,8 @@ class AskTell:
         Until `tell`, asking again gives the same ones. With `runs`, there is a batch for each run.
         """
         solutions, _ = self._asked = self._asked or self._runs.ask(self._progress.states)
-        solutions = (
-            solutions.copy() if isinstance(solutions, np.ndarray) else self._as_lists(solutions)
-        )
-        return solutions if self._leading else solutions[0]
+        own = solutions.copy() if isinstance(solutions, np.ndarray) else self._as_lists(solutions)
+        return own if self._leading else own[0]
 
     def tell(self, values: Any, violations: Any = None) -> None:
         """Take a value for each solution last asked for, with NaN or `None` for a failure.
@@ -88,8 +86,7 @@ class AskTell:
         """Return what has been found so far. The search can go on afterwards."""
         if self._progress.states is None:
             raise ValueError("there is no result before the first tell")
-        fields = self._runs.finish(self._progress.states)
-        result = conclude(self._runs.search, fields, self._progress, "caller")
+        result = self._progress.result(self._runs, "caller")
         return result if self._leading else result[0]
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -97,8 +94,11 @@ class AskTell:
 
         It replaces only an earlier save of the same search.
         """
-        with self._checkpoint(path) as file:
-            file.require_earlier("", self._progress)
+        with jax.default_device(devices.local()):  # a loop is one process's own
+            file = Checkpoint(path, {"": self._preset})
+            file.algorithms[""] = self._runs.search.ga
+            file.attach("", self._runs)
+            self._require_earlier(file)
             file.require_writable()
             file.hold("", self._progress, waiting=self._asked is not None)
             file.write()
@@ -106,19 +106,30 @@ class AskTell:
     @classmethod
     def load(cls, path: str | os.PathLike[str], algorithm: Any, **options: Any) -> Self:
         """Return the search that `save` wrote. The other arguments are those that it began with."""
-        loop = cls(algorithm, **options)
-        with loop._checkpoint(path) as file:
+        with jax.default_device(devices.local()):
+            file = Checkpoint(path, {"": (asked := as_ga(algorithm))})
             if (entry := file.entry("")) is None:
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-            loop._progress = file.resume("") or loop._progress
-        if entry["waiting"]:
+            loop = cls(file.algorithms[""], **options)
+            file.attach("", loop._runs)
+            loop._preset, loop._progress = asked, file.resume("") or loop._progress
+        if entry.waiting:
             loop.ask()
         return loop
 
-    @contextlib.contextmanager
-    def _checkpoint(self, path: Any) -> Iterator[Checkpoint]:
-        with jax.default_device(devices.local()):  # a loop is one process's own
-            yield Checkpoint(path, {"": (self._runs, self._runs.search.ga)})
+    def _require_earlier(self, file: Checkpoint) -> None:
+        """Refuse a file that holds anything but an earlier state of this loop."""
+        entry, recorder = file.entry(""), self._progress.recorder
+        if entry is None or entry.generation < 0:
+            return
+        if entry.generation > recorder.last:
+            cause = f"has {entry.generation + 1:,} tells, more than this loop: load it instead"
+            raise CheckpointError(file.path, cause)
+        recorded = Recorder().due(entry.generation), recorder.generations
+        _, there, here = np.intersect1d(*recorded, return_indices=True)
+        for name, held in entry.arrays["history"].items():
+            if not np.array_equal(held[:, there], recorder.columns[name][:, here], equal_nan=True):
+                raise CheckpointError(file.path, "is from a loop that was told other values")
 
     def _own_violations(self, solutions: Any) -> list[Any]:
         return [

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from jaxga import objectives
-from jaxga.base import checks
+import jax
+
+from jaxga.base import checks, random, transfer
+from jaxga.engine.search import Search
 from jaxga.kernel import MODELS, Kernel, Unfusable
-from jaxga.objectives import Objective
+from jaxga.objectives import Objective, as_task
+from jaxga.objectives.evaluator import Evaluator
 from jaxga.presets import as_ga
-from jaxga.running.compiled import fusing, pieces
-from jaxga.running.compiled.fingerprint import require_host
-from jaxga.running.compiled.layout import lay_out
-from jaxga.running.host.evaluator import Evaluator
-from jaxga.running.search import Search
+from jaxga.running.device import DeviceRuns
+from jaxga.running.gpu import fusing
+from jaxga.running.layout import lay_out
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,16 +56,18 @@ def explain(
     if gpu is not None and gpu not in list(MODELS):
         raise ValueError(f"gpu must be None or one of {', '.join(map(repr, MODELS))}; got {gpu!r}")
     ga, runs = as_ga(space_or_ga), checks.whole("runs", runs, 1)
-    require_host(objective, ga)
+    checks.require_host(objective, ga)
     if Evaluator.of(objective):
         return Explanation(False, fusing.ON_THE_HOST)
-    search, card = Search(ga, objectives.as_task(objective), None), None
+    card, key, x64 = None, random.as_key(0), jax.config.jax_enable_x64
+    planned = DeviceRuns(lambda: Search(ga, as_task(objective)), key, runs, x64)
     try:
-        if gpu is None:
-            layout = lay_out(search, runs)
-            card, runs = fusing.card_for(layout), layout.depth
-        model = MODELS[str(gpu)] if card is None else card.model
-        kernels = fusing.translate(pieces.shapes_of(search), model, runs)
+        with planned.settings():
+            if gpu is None:
+                layout = lay_out(planned.reading, runs, planned.bytes_each)
+                card, runs = fusing.card_for(layout), layout.depth
+            model = MODELS[str(gpu)] if card is None else card.model
+            kernels = fusing.translate(transfer.shapes_of(planned.reading), model, runs)
         if card is not None:
             fusing.load(kernels, card)
     except Unfusable as cause:

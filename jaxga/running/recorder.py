@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from jaxga.base import transfer
+
 _CAPACITY = 1024
 MOST_ROWS = _CAPACITY + 1  # the last generation may lie off the stride
 
@@ -45,10 +47,9 @@ class Recorder:
         """Return this history with more rows, and without those that the stride has outgrown."""
         joined = np.append(self.generations, generations)
         kept = (joined % stride_at(int(joined[-1])) == 0) | (joined == joined[-1])
-        grown = {
-            name: np.append(self.columns.get(name, rows[:, :0]), rows, axis=1)[:, kept]
-            for name, rows in columns.items()
-        }
+        grown = transfer.joined([self.columns, columns] if self.columns else [columns], axis=1)
+        if not kept.all():
+            grown = {name: column[:, kept] for name, column in grown.items()}
         return type(self)(joined[kept], grown)
 
     def until(self, last: int) -> Self:

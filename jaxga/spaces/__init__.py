@@ -7,7 +7,7 @@ from jaxga.spaces.choice import Choice
 from jaxga.spaces.integer import Integer
 from jaxga.spaces.permutation import Permutation
 from jaxga.spaces.real import Real
-from jaxga.spaces.space import Genomes, Space
+from jaxga.spaces.space import Genomes, Range, Space
 from jaxga.spaces.tree import Tree, as_space
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Genomes",
     "Integer",
     "Permutation",
+    "Range",
     "Real",
     "Space",
     "Tree",

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxga.base import checks
+from jaxga.base import checks, rows
 
 
 def as_shape(owner: str, given: Any, *bounds: Any) -> tuple[int, ...]:
@@ -72,7 +72,7 @@ def by_leaf(structure: Any, solutions: Any, readers: Sequence[Callable[[Any], An
 
     def read(leaves: Any) -> list[Any]:
         batches = [reader(leaf) for reader, leaf in zip(readers, leaves, strict=True)]
-        if len(counts := {len(batch) for batch in batches}) > 1:
+        if len(counts := set(map(rows.count, batches))) > 1:
             raise ValueError(f"every part must hold as many solutions; got {sorted(counts)}")
         return batches
 
@@ -81,7 +81,7 @@ def by_leaf(structure: Any, solutions: Any, readers: Sequence[Callable[[Any], An
     if listed and all(found is not None for found in listed):
         # Where the space is itself a list, one solution can look like a list of solutions.
         with contextlib.suppress(TypeError, ValueError):
-            if whole is not None and len((single := read(whole))[0]) == 1:
+            if whole is not None and rows.count(single := read(whole)) == 1:
                 return single
         return read(map(list, zip(*listed, strict=True)))
     if whole is None:

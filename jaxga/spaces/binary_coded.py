@@ -13,7 +13,7 @@ from jaxga.spaces.bit_string import BitString
 from jaxga.spaces.real import Real
 
 
-class BinaryCoded(BitString):
+class BinaryCoded(BitString, trusted=True):
     """The solutions of a `Real` space, each variable stored as a whole number v of `bits` bits.
 
     A variable decodes to `low + v (high - low) / 2**bits`, so the grid stops one step below `high`.
@@ -55,6 +55,10 @@ class BinaryCoded(BitString):
     @property
     def genes(self) -> int:
         return sum(self.bits)
+
+    @property
+    def needs_64_bits(self) -> bool:
+        return self.real_space.needs_64_bits
 
     def encode(self, solutions: Any) -> Array:
         low, _ = self.real_space.limits

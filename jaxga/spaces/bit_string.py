@@ -22,6 +22,19 @@ class BitString(Space):
     def mix(self, mask: Array, first: Array, second: Array) -> Array:
         return first ^ (mask & (first ^ second))
 
+    def unpack(self, genomes: Array) -> Array:
+        return masks.unpack(genomes, self.genes)
+
+    def pack(self, genes: Array) -> Array | None:
+        if jnp.issubdtype(genes.dtype, jnp.unsignedinteger):
+            return None
+        if genes.dtype != bool:
+            raise TypeError(
+                f"a crossover or mutation of bits must return booleans, such as `genomes ^ flips`, "
+                f"or packed words of uint32; got {genes.dtype}"
+            )
+        return masks.pack(genes) if genes.shape[-1] == self.genes else genes
+
     def flip(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
         """Flip each bit with chance `rate`: one number, or one for each row."""
         return self.confine(sparse.flip_bits(key, genomes, rate))

@@ -12,7 +12,7 @@ from jaxga.spaces.arguments import as_batch
 from jaxga.spaces.bit_string import BitString
 
 
-class Bits(BitString):
+class Bits(BitString, trusted=True):
     """An array of `n` booleans. Distance is Hamming's.
 
     >>> Bits(3).encode([1, 0, 1]).tolist()

@@ -16,7 +16,7 @@ from jaxga.base import checks, random, sparse
 from jaxga.base.arithmetic import count_true
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
-from jaxga.spaces.space import Space
+from jaxga.spaces.space import Range, Space
 
 
 class Options(Sequence[Any]):
@@ -55,7 +55,7 @@ class Options(Sequence[Any]):
         return None
 
 
-class Choice(Space):
+class Choice(Space, trusted=True):
     """An array of picks from `options`, which have no order. Distance is Hamming's.
 
     Numbers work with any objective. Other options, such as strings, need `External` or `AskTell`.
@@ -81,6 +81,20 @@ class Choice(Space):
     @property
     def genes(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def integer_ranges(self) -> Range | None:
+        return Range(min(self.options), max(self.options)) if self.options.numeric else None
+
+    @property
+    def needs_64_bits(self) -> bool:
+        if not self.options.numeric:
+            return False
+        table = np.array(list(self.options))
+        if table.dtype.kind == "f":
+            with np.errstate(over="ignore"):
+                return len(np.unique(table.astype(np.float32))) < len(np.unique(table))
+        return table.dtype != object and bool(np.any(table.astype(np.int32) != table))
 
     def sample(self, key: Array, count: int) -> Array:
         return random.below(random.words(key, (count, self.genes)), len(self.options))

@@ -11,12 +11,12 @@ from jax.typing import ArrayLike
 from jaxga.base import checks, random, sparse
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
-from jaxga.spaces.space import Space
+from jaxga.spaces.space import Range, Space
 
 _LARGEST = 10**9  # so that the difference of two genes fits in 32 bits
 
 
-class Integer(Space):
+class Integer(Space, trusted=True):
     """An array of integers, each from `low` to `high`, both included.
 
     The bounds broadcast as those of `Real` do, and distance is the same.
@@ -61,6 +61,10 @@ class Integer(Space):
         low, high = self.limits
         return jnp.maximum(high - low, 1).astype(float)
 
+    @property
+    def integer_ranges(self) -> Range:
+        return Range(int(self.low.min()), int(self.high.max()))
+
     def sample(self, key: Array, count: int) -> Array:
         low, high = self.limits
         return low + random.integers(key, (count, self.genes), high - low + 1)
@@ -74,7 +78,7 @@ class Integer(Space):
         return self.confine(batch.astype(np.int32).reshape(len(batch), self.genes))
 
     def decode(self, genomes: Array) -> Array:
-        return genomes.reshape(len(genomes), *self.shape)
+        return genomes.reshape(len(genomes), *self.shape).astype(int)
 
     def confine(self, genomes: Array) -> Array:
         return jnp.clip(genomes, *self.limits)

@@ -14,7 +14,7 @@ from jaxga.base.arithmetic import count_true
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
-from jaxga.spaces.space import Space
+from jaxga.spaces.space import Range, Space
 
 # Given every place, two different places and a spare random word, says where each gene comes from.
 Move = Callable[[Array, Array, Array, Array], Array]
@@ -36,7 +36,7 @@ def insertion(place: Array, one: Array, other: Array, word: Array) -> Array:
     return jnp.where(place == other, one, shifted)
 
 
-class Permutation(Space):
+class Permutation(Space, trusted=True):
     """An order of the integers 0 to n - 1. Distance is the number of places that differ.
 
     With `cyclic=True` it is a closed tour: distance is the number of edges that differ, so
@@ -57,6 +57,10 @@ class Permutation(Space):
     def genes(self) -> int:
         return self.n
 
+    @property
+    def integer_ranges(self) -> Range:
+        return Range(0, self.n - 1)
+
     def sample(self, key: Array, count: int) -> Array:
         return jnp.argsort(random.words(key, (count, self.n))).astype(jnp.int32)
 
@@ -72,7 +76,7 @@ class Permutation(Space):
         return jnp.asarray(batch, jnp.int32)
 
     def decode(self, genomes: Array) -> Array:
-        return genomes
+        return genomes.astype(int)
 
     def confine(self, genomes: Array) -> Array:
         """Replace the genes by their ranks, which leaves a true permutation as it is."""
@@ -144,7 +148,7 @@ class Permutation(Space):
         first, second, spare = random.words(key, (3, len(genomes), 1))
         one, other = materialize(random.two_below(first, second, self.n))
         sources = move(jnp.arange(self.n, dtype=jnp.int32), one, other, spare)
-        return jax.vmap(lambda row, source: row[source])(genomes, materialize(sources))
+        return jax.vmap(rows.take)(genomes, materialize(sources))
 
 
 def _between(place: Array, one: Array, other: Array) -> Array:

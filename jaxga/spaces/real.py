@@ -1,7 +1,8 @@
-"""Real numbers between bounds."""
+"""Real numbers between bounds: an array of them, or a pytree such as a network's weights."""
 
 import math
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +12,15 @@ from jax.typing import ArrayLike
 
 from jaxga.base import checks, random, sparse
 from jaxga.base.arithmetic import elementwise
+from jaxga.base.fusion import rounded
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
 from jaxga.spaces.space import Space
 
+_FEWEST_LEVELS = 1024  # of float32 between the bounds
 
-class Real(Space):
+
+class Real(Space, trusted=True):
     """An array of reals, each between `low` and `high`, both included.
 
     The bounds broadcast to `shape`; without a shape, their own is used. With `log=True`, sampling,
@@ -46,8 +50,6 @@ class Real(Space):
 
         Each bound is a number, or a pytree like `params` whose leaves broadcast to its leaves.
         """
-        from jaxga.spaces.real_tree import RealTree
-
         return RealTree.of(params, low, high)
 
     def __repr__(self) -> str:
@@ -67,6 +69,17 @@ class Real(Space):
         """The range of each stored gene, or 1 for a fixed gene, so that it can divide."""
         low, high = self.limits
         return jnp.where(high > low, high - low, 1)
+
+    @property
+    def needs_64_bits(self) -> bool:
+        low, high = np.broadcast_arrays(self.low, self.high)
+        stored = (np.log(low), np.log(high)) if self.log else (low, high)
+        with np.errstate(over="ignore", invalid="ignore"):
+            coarse = [
+                b - a < _FEWEST_LEVELS * np.spacing(np.maximum(abs(a), abs(b)).astype(np.float32))
+                for a, b in ((low, high), stored)
+            ]
+        return bool(np.any((low < high) & (coarse[0] | coarse[1])))
 
     def sample(self, key: Array, count: int) -> Array:
         return self._from_words(random.words(key, (count, self.genes)))
@@ -132,6 +145,71 @@ class Real(Space):
 
     def _mean_of_free_genes(self, per_gene: Array) -> Array:
         return statistics.mean_where(per_gene, jnp.less(*self.limits))
+
+
+class RealTree(Real, trusted=True):
+    """One flat `Real` whose solutions are cut into a pytree. `Real.like` makes it."""
+
+    structure: Any = static(default=None)
+    shapes: tuple[tuple[int, ...], ...] = static(default=())
+    dtypes: tuple[Any, ...] = static(default=())
+
+    @classmethod
+    def of(cls, params: Any, low: Any, high: Any) -> Self:
+        structure: Any
+        leaves, structure = jax.tree.flatten(params)
+        if not leaves:
+            raise ValueError(f"Real.like: params must hold at least one array; got {params!r}")
+        shapes = tuple(checks.numbers("Real.like: each leaf of params", x).shape for x in leaves)
+        dtypes = tuple(map(_float_type, leaves))
+
+        def flat(name: str, bound: Any) -> Any:
+            if jax.tree_util.treedef_is_leaf(jax.tree.structure(bound)) and not np.ndim(bound):
+                return bound
+            try:
+                each = zip(structure.flatten_up_to(bound), shapes, strict=True)
+                return np.concatenate([np.broadcast_to(*pair).ravel() for pair in each])
+            except (TypeError, ValueError) as error:
+                raise ValueError(
+                    f"Real.like: {name} must be a number, or a pytree that broadcasts to params"
+                ) from error
+
+        genes = sum(map(math.prod, shapes))
+        return cls(flat("low", low), flat("high", high), genes, False, structure, shapes, dtypes)
+
+    def __repr__(self) -> str:
+        return f"Real.like({self.structure.unflatten(self.shapes)}, {self.low}, {self.high})"
+
+    def encode(self, solutions: Any) -> Array:
+        readers = [partial(arguments.as_batch, shape=shape) for shape in self.shapes]
+        batches = arguments.by_leaf(self.structure, solutions, readers)
+        join: Any = jnp.concatenate if checks.is_traced(batches) else np.concatenate
+        return super().encode(join([batch.reshape(len(batch), -1) for batch in batches], axis=1))
+
+    def decode(self, genomes: Array) -> Any:
+        cuts = np.cumsum([math.prod(shape) for shape in self.shapes])[:-1]
+        low, high = (jnp.broadcast_to(limit, (1, self.genes)) for limit in self.limits)
+        pieces = (jnp.split(array, cuts, axis=1) for array in (genomes, low, high))
+        leaves = map(_cast_within, *pieces, self.dtypes)
+        return self.structure.unflatten(
+            leaf.reshape(len(genomes), *shape)
+            for leaf, shape in zip(leaves, self.shapes, strict=True)
+        )
+
+
+def _cast_within(genes: Array, low: Array, high: Array, dtype: Any) -> Array:
+    """Return the genes in a leaf's type, stepping back wherever rounding crosses a bound."""
+    cast = genes.astype(jax.dtypes.canonicalize_dtype(dtype))
+    if cast.dtype == genes.dtype:
+        return cast
+    exact = rounded(cast).astype(genes.dtype)
+    inward = jnp.where(exact > high, -jnp.inf, jnp.inf).astype(cast.dtype)
+    return jnp.where((exact < low) | (exact > high), jnp.nextafter(cast, inward), cast)
+
+
+def _float_type(leaf: Any) -> np.dtype:
+    dtype = np.dtype(getattr(leaf, "dtype", float))
+    return dtype if jnp.issubdtype(dtype, jnp.floating) else np.dtype(float)
 
 
 def _check_bounds(low: np.ndarray, high: np.ndarray, log: bool) -> None:

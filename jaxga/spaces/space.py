@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,14 +11,21 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxga.base import hashing, masks
-from jaxga.base.pytree import Pytree
+from jaxga.base import functions, hashing, masks, rows
+from jaxga.base.pytree import Part
 
-# An array with one row for each member or, in a tree of spaces, a tuple of such arrays.
+# An array with one row for each member, or a pytree of such arrays.
 Genomes = Any
 
 
-class Space(Pytree, ABC):
+class Range(NamedTuple):
+    """The least and the greatest that some numbers can be."""
+
+    low: float
+    high: float
+
+
+class Space(Part, ABC):
     """One kind of genome. A *genome* is what is stored; a *solution* is what the objective sees.
 
     Every method takes and returns batches, with one member to a row.
@@ -56,7 +63,20 @@ class Space(Pytree, ABC):
 
     def mix(self, mask: Array, first: Genomes, second: Genomes) -> Genomes:
         """Take the genes that the packed `mask` sets from `second`, and the others from `first`."""
-        return jnp.where(masks.unpack(mask, self.genes), second, first)
+        leaves, structure = jax.tree.flatten(first)
+        cuts = np.cumsum([math.prod(leaf.shape[1:]) for leaf in leaves])[:-1]
+        taken = jax.tree.unflatten(structure, jnp.split(masks.unpack(mask, self.genes), cuts, 1))
+        return jax.tree.map(
+            lambda t, a, b: jnp.where(t.reshape(a.shape), b, a), taken, first, second
+        )
+
+    def unpack(self, genomes: Genomes) -> Genomes:
+        """Return genomes with one element for each gene, if that is not how they are stored."""
+        return genomes
+
+    def pack(self, genes: Genomes) -> Genomes | None:
+        """Undo `unpack`, or return `None` if what is given is packed already."""
+        return genes
 
     @abstractmethod
     def resample(self, key: Array, genomes: Genomes, rate: ArrayLike) -> Genomes:
@@ -80,7 +100,10 @@ class Space(Pytree, ABC):
 
     def digest(self, genomes: Genomes) -> Array:
         """Return a word for each genome: equal for genomes at distance 0, and seldom otherwise."""
-        return hashing.of_sequences(self.locate(genomes))
+        first, *rest = map(
+            hashing.of_sequences, map(rows.flat, jax.tree.leaves(self.locate(genomes)))
+        )
+        return hashing.of_sequences(jnp.stack([first, *rest], axis=1)) if rest else first
 
     @abstractmethod
     def spread(self, genomes: Genomes, weights: Array) -> Array:
@@ -97,6 +120,16 @@ class Space(Pytree, ABC):
         return self.spread(genomes, weights) / math.sqrt(3)
 
     @property
+    def integer_ranges(self) -> Any:
+        """A `Range` for the integers of a solution, or a pytree of them; `None` where unknown."""
+        return None
+
+    @property
+    def needs_64_bits(self) -> bool:
+        """Whether float32 is too coarse to tell the solutions apart."""
+        return False
+
+    @property
     def parts(self) -> tuple["Space", ...]:
         """The spaces that this one is made of: itself, unless it is a tree."""
         return (self,)
@@ -106,6 +139,6 @@ class Space(Pytree, ABC):
         return function(key, self, *genomes)
 
 
-@jax.jit
+@functions.jit
 def _decode(space: Space, genomes: Genomes) -> Any:
     return space.decode(genomes)

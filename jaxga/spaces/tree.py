@@ -34,7 +34,7 @@ def as_space(space: Any) -> Space:
     return Tree(tuple(spaces), structure)
 
 
-class Tree(Space):
+class Tree(Space, trusted=True):
     """Solutions in the structure of a pytree of spaces. A genome is a tuple, one for each part.
 
     The distance is the root of the sum of the parts' squared distances.
@@ -59,6 +59,14 @@ class Tree(Space):
     def genes(self) -> int:
         return sum(part.genes for part in self.parts)
 
+    @property
+    def integer_ranges(self) -> Any:
+        return self.structure.unflatten(part.integer_ranges for part in self.parts)
+
+    @property
+    def needs_64_bits(self) -> bool:
+        return any(part.needs_64_bits for part in self.parts)
+
     def map_parts(self, function: Callable[..., Array], key: Array, *genomes: Genomes) -> Genomes:
         return tuple(map(function, random.split(key, len(self.parts)), self.parts, *genomes))
 
@@ -82,6 +90,13 @@ class Tree(Space):
         bits = masks.unpack(mask, self.genes)
         shares = [masks.pack(bits[:, start:stop]) for start, stop in self._ranges]
         return self._each("mix", shares, first, second)
+
+    def unpack(self, genomes: Genomes) -> Genomes:
+        return self._each("unpack", genomes)
+
+    def pack(self, genes: Genomes) -> Genomes | None:
+        packed = self._each("pack", genes)
+        return None if any(part is None for part in packed) else packed
 
     def resample(self, key: Array, genomes: Genomes, rate: ArrayLike) -> Genomes:
         return self.map_parts(lambda key, part, own: part.resample(key, own, rate), key, genomes)

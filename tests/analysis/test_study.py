@@ -30,7 +30,7 @@ def result(values, maximize=False):
         "values": np.zeros((runs, 10)),
     }
     defaults = {name: np.zeros(runs) for name in Result.__dataclass_fields__}
-    fields["candidates"] = Candidates(None, [], np.arange(runs))
+    fields["candidates"] = Candidates(None, [], np.arange(runs), False)
     return Result(**defaults | fields | {"history": History(history), "maximize": maximize})
 
 

@@ -1,3 +1,4 @@
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -33,18 +34,19 @@ def final_value(ga, key=KEY):
 @each_ga
 def test_ask_and_tell_equal_step_and_run(ga):
     stepped = start = ga.init(KEY, largest_gene)
-    told = ga.init(KEY)
+    told, means = ga.init(KEY), []
     for generation in range(6):
         solutions, told = ga.ask(told)
         told, info = ga.tell(told, np.abs(solutions).max(axis=1).tolist())
         if generation:
             stepped, step_info = ga.step(stepped, largest_gene)
             assert_same_bits(info, step_info)
+            means.append(np.mean(told.population.values))
         assert_same_bits(told, stepped)
     scanned, infos = ga.run(start, largest_gene, 5)
     # A scan is another program, which may fuse a product and a sum that the step does not.
     np.testing.assert_allclose(scanned.population.genomes, stepped.population.genomes, atol=1e-4)
-    assert infos["best"][-1] == ga.best(scanned)[1]
+    np.testing.assert_allclose(infos["mean"], means, atol=1e-4)
 
 
 @each_ga
@@ -83,26 +85,27 @@ def test_the_step_runs_in_a_users_own_scan_and_shard_map():
     ("preset", "setting"),
     [(presets.traditional, "mutation_rate"), (presets.adaptive, "max_mutation_rate")],
 )
-def test_a_changed_rate_an_equal_ga_or_other_data_cause_no_new_trace(preset, setting):
-    traces = []
-
-    def distance(target, x):
-        traces.append(x)
-        return sphere(x - target)
-
+def test_a_changed_rate_an_equal_ga_or_other_data_cause_no_new_trace(preset, setting, monkeypatch):
     def step(rate, high=5, target=0.0):
         ga = preset(Real(-5, high, 4), population_size=12, **{setting: rate})
-        objective = Partial(distance, np.full(4, target))
+        objective = Partial(lambda target, x: sphere(x - target), np.full(4, target))
         return ga.step(ga.step(ga.init(0, objective), objective)[0], objective)
 
     step(0.1)
-    traces.clear()
-    rates = (0.1, 0.3, 1, np.float32(0.5), jnp.asarray(0.25))
+    chex.clear_trace_counter()
+    monkeypatch.setattr(GA, "vary", chex.assert_max_traces(GA.vary, n=0))
     with compilations() as compiled:
-        for rate in rates:
+        for rate in (0.1, 0.3, 1, np.float32(0.5), jnp.asarray(0.25)):
             step(rate, high=6.0, target=2.0)
-    assert not traces
     assert not compiled
+
+
+def test_a_loop_of_steps_reads_its_objective_once():
+    objective = chex.assert_max_traces(lambda x: sphere(x), n=6)  # each reading takes up to three
+    state = TRADITIONAL.init(KEY, objective)
+    for _ in range(20):
+        state, _ = TRADITIONAL.step(state, objective)
+    assert int(state.record.evaluations) == 12 + 20 * 11
 
 
 def test_equal_gas_are_equal_values():

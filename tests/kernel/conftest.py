@@ -4,7 +4,7 @@ from jax import lax
 
 from jaxga import kernel
 from jaxga.base import devices
-from jaxga.running.compiled import program
+from jaxga.running.gpu import programs
 from tests.kernel.emulator import Emulator
 from tests.kernel.support import real_card
 
@@ -15,10 +15,10 @@ def branches_of_an_accelerator():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lax, "platform_dependent", lambda *given, default, **_: default(*given))
         jax.clear_caches()
-        program._compile.cache_clear()
+        programs.compiled.cache_clear()
         yield
     jax.clear_caches()
-    program._compile.cache_clear()
+    programs.compiled.cache_clear()
 
 
 @pytest.fixture
@@ -33,8 +33,8 @@ def in_place_of_the_gpu(monkeypatch):
     def install(card):
         monkeypatch.setattr(devices, "accelerated", lambda: True)
         monkeypatch.setattr(kernel, "card_of", lambda devices: card)
-        program._compile.cache_clear()
+        programs.compiled.cache_clear()
         return card
 
     yield install
-    program._compile.cache_clear()
+    programs.compiled.cache_clear()

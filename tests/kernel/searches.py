@@ -9,10 +9,10 @@ import numpy as np
 import jaxga
 from benchmarks.workloads import WORKLOADS
 from jaxga import BinaryCoded, Bits, Choice, Integer, Permutation, Real, presets
+from jaxga.base.transfer import without_keys
+from jaxga.engine.search import Search
 from jaxga.objectives import as_task
 from jaxga.running.recorder import MOST_ROWS
-from jaxga.running.search import Search
-from jaxga.running.transfer import without_keys
 
 REALS = {
     "reals": Real(-5, [5, 4, 3, 2, 1]),
@@ -67,7 +67,7 @@ def preset_search(preset, space):
 
 def arguments(search, generations):
     """Return what the runs share in `start`, and in so many generations of `advance`."""
-    plain, key = without_keys(search), without_keys(jax.random.key(5))
+    plain, key = without_keys(search.read()), without_keys(jax.random.key(5))
     return (plain, (key,)), (plain, (np.ones(MOST_ROWS, np.int32), np.int32(generations)))
 
 

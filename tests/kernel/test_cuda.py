@@ -10,8 +10,9 @@ import pytest
 
 from benchmarks.gpu import counts
 from jaxga import kernel
+from jaxga.base.transfer import shapes_of
 from jaxga.kernel import MODELS, Unfusable, compiling
-from jaxga.running.compiled import fusing, pieces
+from jaxga.running.gpu import fusing
 from tests.kernel.searches import PRESETS, SPACES, paper, preset_search
 from tests.kernel.support import first
 from tests.kernel.test_primitives import CASES
@@ -25,13 +26,13 @@ TRIVIAL = 'extern "C" __global__ void fused(int* x) { *x = 1; }'
 @pytest.mark.parametrize("model", CARDS, ids=lambda model: model.architecture)
 @pytest.mark.parametrize("preset", [*PRESETS, "memetic"])
 def test_no_register_spills_on_the_paper_workload(preset, model):
-    kernels = fusing.translate(pieces.shapes_of(paper()[preset]), model, runs=16)
+    kernels = fusing.translate(shapes_of(paper()[preset].read()), model, runs=16)
     assert [counts.registers(one, model).spilled_bytes for one in kernels] == [0, 0, 0]
 
 
 @pytest.mark.parametrize("space", SPACES)
 def test_the_default_compiles_on_each_space(space):
-    for one in fusing.translate(pieces.shapes_of(preset_search("default", space)), CARDS[0], 16):
+    for one in fusing.translate(shapes_of(preset_search("default", space).read()), CARDS[0], 16):
         assert compiling.compile_source(one.source, "sm_75").machine_code.startswith(b"\x7fELF")
 
 

@@ -8,8 +8,8 @@ import pytest
 import jaxga
 from benchmarks.gpu.agreement import differences
 from jaxga import Breed, crossover, mutation, presets, problems, selection
+from jaxga.engine.goal import Goal
 from jaxga.kernel import MODELS
-from jaxga.running.goal import Goal
 from tests.kernel.emulator import Emulator
 from tests.kernel.searches import PAIRS, SPACES, objective, preset_search, search_of
 

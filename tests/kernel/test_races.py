@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from jaxga import kernel
+from jaxga.base.transfer import shapes_of
 from jaxga.kernel import MODELS
-from jaxga.running.compiled import fusing, pieces
+from jaxga.running.gpu import fusing
 from tests.kernel.emulator import Emulator, Sanitizer
 from tests.kernel.searches import PRESETS, arguments, paper, preset_search
 from tests.support import assert_same_bits
@@ -22,7 +23,7 @@ SEARCHES += [("uniqueness", "coded"), ("niching", "orders"), ("adaptive", "choic
 
 
 def whole_run(search, card, generations, change=lambda kernels: kernels, runs=1):
-    kernels = change(fusing.translate(pieces.shapes_of(search), card.model, runs, forced=True))
+    kernels = change(fusing.translate(shapes_of(search.read()), card.model, runs, forced=True))
     start, advance, finish = map(jax.jit, fusing.load(kernels, card))
     for_start, for_advance = arguments(search, generations)
     states, table, _ = advance(for_advance, start(for_start, np.arange(1, dtype=np.int32)))

@@ -63,10 +63,10 @@ def test_any_values_give_a_monotone_scale_and_proper_weights(values):
 def test_the_mean_skips_failures_and_does_not_overflow():
     assert Scores([1, NAN, 3]).mean == pytest.approx(2)
     assert Scores([3e38] * 4).mean == pytest.approx(3e38)
-    assert np.isnan(Scores([NAN, NAN]).mean)
+    assert Scores([NAN, NAN]).mean == np.inf
 
 
 def test_a_lead_is_in_value_if_both_are_feasible_and_otherwise_in_violation():
     mine = Scores([1, 3, 9, 0, np.nan, 5], [0, 0, 0, 1, 0, 2])
     theirs = Scores([3, 1, 0, 0, 1, np.nan], [-1, 0, 4, 1.5, 0, 0])
-    np.testing.assert_allclose(mine.lead_over(theirs), [2, 0, 4, 0.5, 0, 1e36])
+    np.testing.assert_allclose(mine.improvement_over(theirs), [2, 0, 4, 0.5, 0, 1e36])

@@ -31,7 +31,8 @@ def test_a_round_that_took_long_to_reach_its_best_waits_as_long():
 
 
 def test_a_level_population_can_end_a_round_at_once():
-    assert restarts_after([0] * 6, patience=99, when_level=True) == [0, 4]
+    bests = [*range(20, 0, -1), *[0] * 6]
+    assert restarts_after(bests, patience=99, when_level=True) == [0, 24]
 
 
 def test_the_default_keeps_searching_and_keeps_what_earlier_rounds_found():

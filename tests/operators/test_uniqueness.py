@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 import jaxga
 from jaxga import GA, BinaryCoded, Bits, Breed, Real, Uniqueness, mutation, presets, selection
-from jaxga.operators import uniqueness
+from jaxga.base import devices
 from tests.support import KEY
 
 CLONING = Breed(selection.Tournament(4), crossover=None, mutation=None)  # the hardest case
@@ -77,7 +77,7 @@ def test_every_child_keeps_its_distance_or_is_counted(
 
 @pytest.mark.parametrize("block", [4, 13])
 def test_the_blocks_of_an_accelerator_keep_the_guarantee(monkeypatch, block):
-    monkeypatch.setattr(uniqueness, "_ACCELERATOR_BLOCK", block)
+    monkeypatch.setattr(devices, "_ACCELERATOR_BLOCK", block)
     monkeypatch.setattr(jax.lax, "platform_dependent", lambda *given, cpu, default: default(*given))
     space = Bits(45)
     members = space.sample(KEY, 5)

@@ -6,8 +6,9 @@ from pathlib import Path
 import jax
 
 import jaxga
-from jaxga.running.checkpoints import archive, checkpoint
-from jaxga.running.compiled import batch
+from jaxga.running import checkpoint
+from jaxga.running.device import DeviceRuns
+from jaxga.storage import archive
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,7 +25,7 @@ if __name__ == "__main__":
     jax.config.update("jax_compilation_cache_dir", str(path.with_name("compiled")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     checkpoint._SECONDS_BETWEEN_SAVES = checkpoint._WORK_PER_SAVE = 0
-    batch.Batch.longest_chunk = 50
+    DeviceRuns.longest_chunk = 50
 
     def announced(*arguments):
         saves.append(write(*arguments))

@@ -17,10 +17,10 @@ import pytest
 
 import jaxga
 from jaxga import AskTell, CheckpointError, Choice, External, Real, presets
+from jaxga.base import machine
 from jaxga.problems import rastrigin, sphere
-from jaxga.running.compiled import layout
 from tests.running import killed, version_1
-from tests.support import assert_same_result
+from tests.support import assert_same_bits, assert_same_result
 
 SPACE = Real(-5, 5, 3)
 GA = presets.traditional(SPACE, population_size=10)
@@ -65,13 +65,16 @@ def rewrite(path, change):
     np.savez(path, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
-def test_the_same_call_gives_the_same_result_and_a_larger_budget_extends_it(saved, monkeypatch):
+@pytest.mark.usefixtures("optimized")
+def test_the_same_call_gives_the_same_result_and_a_larger_budget_extends_it(path, monkeypatch):
+    run(checkpoint=(saved := path))
     assert_same_result(run(checkpoint=str(saved)), run())
     assert_same_result(run(checkpoint=saved, generations=2501), run(generations=2501))
-    monkeypatch.setattr(layout, "core_count", lambda: 5)
+    monkeypatch.setattr(machine, "cores", lambda: 5)
     assert_same_result(run(checkpoint=saved, generations=5000), run(generations=5000))
 
 
+@pytest.mark.usefixtures("optimized")
 def test_a_moving_constrained_island_search_resumes_exactly(path):
     objective = jaxga.Moving(lambda epoch, x: sphere(x - epoch / 9), every=40)
     options = {"ga": jaxga.Islands(GA, 2, every=7), "constraints": lambda x: x[0]}
@@ -161,10 +164,13 @@ def test_another_direction_precision_or_study_is_refused(saved):
     ids=["schedule", "optimizer", "options", "bounds"],
 )
 def test_settings_are_known_by_what_they_hold_and_not_by_their_address(path, build):
-    AskTell(build(0.1)).save(path)
-    AskTell.load(path, build(0.1))
+    def search(ga):
+        objective = sphere if ga.refinements else External(lambda solution: 0)
+        return jaxga.minimize(objective, ga, generations=0, checkpoint=path)
+
+    assert_same_bits(*(search(build(0.1)).candidates.groups for _ in range(2)))
     with pytest.raises(CheckpointError, match="is from another"):
-        AskTell.load(path, build(0.2))
+        search(build(0.2))
 
 
 def test_damage_anywhere_is_refused_or_touches_nothing_that_is_read(saved, saved_bytes):
@@ -186,7 +192,7 @@ def test_damage_anywhere_is_refused_or_touches_nothing_that_is_read(saved, saved
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(version=2), "version 2"),
+        (lambda header, _: header.update(version=3), "version 3"),
         (lambda header, _: header.update(entries=7), "damaged"),
         (lambda header, _: header["entries"][0].update(generation=10**30), "damaged"),
         (lambda header, _: header["entries"][0].update(generation=10**12), "damaged"),
@@ -284,6 +290,7 @@ def test_a_file_of_version_1_opens_whole_and_goes_on(path):
         assert result.generations.tolist() == [2 * version_1.GENERATIONS] * 2
 
 
+@pytest.mark.usefixtures("optimized")
 def test_a_run_that_is_killed_and_resumed_ends_as_an_unbroken_one(path):
     pauses, reached = np.random.default_rng(0).uniform(0, 0.2, KILLS), []
     for pause in pauses:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from tests.running import on_devices
 from tests.support import assert_same_bits
@@ -14,6 +15,8 @@ def free_port():
         return server.getsockname()[1]
 
 
+@pytest.mark.usefixtures("optimized")
+@pytest.mark.slow
 def test_one_device_four_devices_and_two_processes_agree(tmp_path):
     expected = on_devices.outcomes(tmp_path)
     for processes in (1, 2):

@@ -6,7 +6,7 @@ import jaxga
 from jaxga import Chunked, Real, presets
 from jaxga.base import devices
 from jaxga.running import memory
-from jaxga.running.compiled import batch
+from jaxga.running.device import DeviceRuns
 from tests.support import assert_same_result
 
 GA = presets.traditional(jaxga.Bits(40), population_size=10)
@@ -20,17 +20,17 @@ def test_a_study_too_large_for_the_device_runs_in_waves(monkeypatch, tmp_path):
     def search(generations, **options):
         return jaxga.minimize(jnp.sum, GA, runs=7, generations=generations, patience=9, **options)
 
-    planned, prepare = [], batch.Batch.prepare
+    planned, prepare = [], DeviceRuns.prepare
     monkeypatch.setattr(
-        batch.Batch, "prepare", lambda *given: planned.append(given[0]) or prepare(*given)
+        DeviceRuns, "prepare", lambda *given: planned.append(given[0]) or prepare(*given)
     )
     monkeypatch.setattr(devices, "accelerated", lambda: True)
-    expected, whole = search(30), planned[0]._plan.program
+    expected, whole = search(30), planned[0].program
     monkeypatch.setattr(memory, "on_device", lambda: (whole.scratch + whole.held) // 2)
     monkeypatch.setattr("jaxga.analysis.candidates._DECODED_GENES", 900)
     search(5, checkpoint=tmp_path / "run")
     assert_same_result(search(30, checkpoint=tmp_path / "run"), expected)
-    assert (planned[0]._plan.layout.share, planned[-1]._plan.layout.share) == (7, 3)
+    assert (planned[0].layout.share, planned[-1].layout.share) == (7, 3)
 
 
 def test_a_hungry_objective_is_refused_with_its_size_and_fits_in_chunks(monkeypatch):
@@ -50,7 +50,7 @@ def test_what_cannot_fit_is_refused_before_anything_is_compiled(objective):
     huge = presets.traditional(Real(0, 1, 10**6), population_size=10**6)
     with pytest.raises(MemoryError, match=r"one run needs at least (12|24).0TB"):
         jaxga.minimize(objective, huge, generations=1)
-    with pytest.raises(MemoryError, match="the populations of 1,000,000,000,000 runs need"):
+    with pytest.raises(MemoryError, match="the results of 1,000,000,000,000 runs need"):
         jaxga.minimize(objective, GA, runs=10**12)
 
 

@@ -9,10 +9,10 @@ from jax.tree_util import Partial
 
 import jaxga
 from jaxga import Real, presets
-from jaxga.base import devices
+from jaxga.base import devices, machine
 from jaxga.problems import rastrigin, sphere
-from jaxga.running import campaign
-from jaxga.running.compiled import batch, layout
+from jaxga.running import sequence
+from jaxga.running.device import DeviceRuns
 from tests.support import KEY, assert_same_result, compilations
 
 SPACE = Real(-5, 5, 3)
@@ -48,7 +48,7 @@ def test_the_result_describes_the_run():
     np.testing.assert_allclose(history.pd, history.diversity, atol=1e-3)
     np.testing.assert_allclose(history.crossover_rate, 0.4 + 0.004 * history.pd, rtol=1e-5)
     assert {"wpd", "mutation_rate", "tournament_size"} < set(history)
-    assert np.all(np.diff(history.best) <= 0)
+    np.testing.assert_array_equal(history.best[:, 0], run(generations=0).values.min(axis=1))
     assert np.all((result.value <= result.offline) & (result.offline <= result.online))
 
 
@@ -78,19 +78,20 @@ def test_maximize_is_the_mirror_image():
         np.testing.assert_allclose(high.history[name], sign * low.history[name], rtol=1e-6)
 
 
-@pytest.mark.usefixtures("optimized")  # without LLVM's optimiser, rounding depends on the loop
+@pytest.mark.usefixtures("optimized")
 def test_threads_never_change_a_result(monkeypatch):
-    ga, results = presets.adaptive(SPACE, population_size=21), []  # a size no other test compiles
+    ga, results = ADAPTIVE, []
     for cores in (1, 3, 8):
-        monkeypatch.setattr(layout, "core_count", lambda cores=cores: cores)
+        monkeypatch.setattr(machine, "cores", lambda cores=cores: cores)
         results.append(run(ga))
     for result in results[1:]:
         assert_same_result(result, results[0])
 
 
+@pytest.mark.usefixtures("optimized")
 def test_chunks_never_change_a_result(monkeypatch):
     expected = run(generations=2100)
-    monkeypatch.setattr(batch.Batch, "longest_chunk", 37)
+    monkeypatch.setattr(DeviceRuns, "longest_chunk", 37)
     assert_same_result(run(generations=2100), expected)
 
 
@@ -102,9 +103,13 @@ def test_the_layout_for_accelerators_runs_the_same_search(monkeypatch):
     np.testing.assert_allclose(result.history.mean, expected.history.mean, rtol=1e-5)
 
 
+@pytest.mark.usefixtures("optimized")
 def test_run_i_depends_on_the_key_and_i_alone():
     assert_same_result(run(runs=3), run(key=KEY)[:3])
     assert len(set(run().value) | set(run(key=1).value)) == 8
+
+
+def test_run_i_is_the_step_from_the_key_folded_with_i():
     state = TRADITIONAL.init(jax.random.fold_in(KEY, 2), rastrigin)
     by_hand = TRADITIONAL.best(TRADITIONAL.run(state, rastrigin, 60)[0])[0]
     np.testing.assert_array_equal(run(TRADITIONAL).solution[2], by_hand)
@@ -167,9 +172,9 @@ def test_inside_a_transformation_it_points_to_ga_run(transform):
 
 
 def test_the_bar_shows_only_on_long_work_and_can_be_turned_off(monkeypatch, capsys):
-    monkeypatch.setattr(campaign, "_SECONDS_BEFORE_BAR", 1e6)
+    monkeypatch.setattr(sequence, "_SECONDS_BEFORE_BAR", 1e6)
     run()
-    monkeypatch.setattr(campaign, "_SECONDS_BEFORE_BAR", 0)
+    monkeypatch.setattr(sequence, "_SECONDS_BEFORE_BAR", 0)
     run(progress=False)
     assert not capsys.readouterr().err
     run()

@@ -239,7 +239,7 @@ MIXED = {"depth": Integer(1, 8), "kind": Choice(["a", "b"])}
         (lambda: GA(MIXED).init(0, initial={"depth": 1}), "must have the structure"),
         (lambda: GA(MIXED).init(0, initial={"depth": [1, 2], "kind": "a"}), "as many solutions"),
         (lambda: jaxga.minimize(lambda s: 0, MIXED), "jaxga.External"),
-        (lambda: jaxga.minimize(lambda s: 0, Choice([1, 2**40])), "jaxga.External"),
+        (lambda: jaxga.minimize(lambda s: 0, Choice([1, 2**70])), "jaxga.External"),
         (lambda: presets.adaptive(MIXED).init(0, lambda s: 0), "jaxga.AskTell"),
     ],
 )

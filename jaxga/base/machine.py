@@ -1,0 +1,52 @@
+"""The cores and the memory that this process may use: in a container, not the machine's."""
+
+import contextlib
+import functools
+import math
+import os
+from pathlib import Path
+
+import psutil
+
+_CONTROL_GROUPS = Path("/sys/fs/cgroup")
+
+
+def cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, math.ceil(_limits()[0]))
+
+
+def memory() -> int:
+    return int(_limits()[1])
+
+
+@functools.cache
+def _limits() -> tuple[float, float]:
+    """Return the cores and bytes that Linux's control groups allow, in either of their versions."""
+    cores, memory = [float(os.cpu_count() or 1)], [psutil.virtual_memory().total]
+    for folder in _groups():
+        quota = _numbers(folder, "cpu.max") or _numbers(
+            folder, "cpu.cfs_quota_us", "cpu.cfs_period_us"
+        )
+        cores += [quota[0] / quota[1]] if quota and quota[0] > 0 else []
+        memory += _numbers(folder, "memory.max") or _numbers(folder, "memory.limit_in_bytes")
+    return min(cores), min(memory)
+
+
+def _groups() -> list[Path]:
+    """Return the folders of this process's control groups, and of all that contain them."""
+    folders = [_CONTROL_GROUPS]
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            own = Path(group.lstrip("/"))
+            folders += [_CONTROL_GROUPS / controllers / part for part in (own, *own.parents)]
+    return folders
+
+
+def _numbers(folder: Path, *names: str) -> list[int]:
+    """Return the numbers in some files, or none if a file is missing or sets no limit."""
+    try:
+        return [int(word) for name in names for word in (folder / name).read_text().split()]
+    except (OSError, ValueError):
+        return []

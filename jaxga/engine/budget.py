@@ -1,0 +1,51 @@
+"""The stops that all runs share: `evaluations`, `generations` and `seconds`."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+from jaxga.base import checks
+from jaxga.engine.search import Search
+
+_DEFAULT_EVALUATIONS = 100_000
+_ENDLESS = 2**62
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Where the runs of an algorithm end, unless their goal stops them first.
+
+    Attributes:
+        generations: The last generation.
+        stop_reason: The name of the stop that makes it the last, or `None` if none does.
+        seconds: The time that they may take.
+    """
+
+    generations: int
+    stop_reason: str | None
+    seconds: float
+
+    @classmethod
+    def of(
+        cls, search: Search, evaluations: Any, generations: Any, seconds: Any, patience: Any
+    ) -> Self:
+        """Return the first of the given stops that the search meets."""
+        # A target may be out of reach, and each epoch of a moving objective renews the patience.
+        ends = seconds is not None or (patience is not None and search.task.every is None)
+        if evaluations is None and generations is None and not ends:
+            evaluations = _DEFAULT_EVALUATIONS
+        stops: dict[str | None, int] = {}
+        if generations is not None:
+            stops["generations"] = checks.whole("generations", generations, 0)
+        if evaluations is not None:
+            allowed, first = checks.whole("evaluations", evaluations, 1), search.ga.population_size
+            if allowed < first:
+                raise ValueError(
+                    f"evaluations must cover the first population of {first}; got {allowed}. "
+                    "For a smaller one, use presets.default(space, population_size=...)"
+                )
+            stops["evaluations"] = search.generation_within(min(allowed, _ENDLESS))
+        stops[None] = _ENDLESS
+        reason = min(stops, key=stops.__getitem__)
+        time = math.inf if seconds is None else checks.positive("seconds", seconds)
+        return cls(stops[reason], reason, time)

@@ -1,1 +1,0 @@
-"""Saving runs to a file, and resuming them."""

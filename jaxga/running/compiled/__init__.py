@@ -1,1 +1,0 @@
-"""Runs of a JAX objective, as compiled programs on cores and devices."""

@@ -1,0 +1,1 @@
+"""Runs on accelerators: as CUDA kernels, or queued on XLA."""

@@ -1,1 +1,0 @@
-"""Runs whose values come from Python."""

@@ -1,0 +1,175 @@
+"""Bringing an entry of format 1 up to format 2."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxga import presets
+from jaxga.engine.algorithm import Algorithm
+from jaxga.engine.ga import GA
+from jaxga.operators import crossover, mutation, selection, survival
+from jaxga.operators.adaptive import Adaptive
+from jaxga.operators.clearing import Clearing
+from jaxga.operators.differential import Differential
+from jaxga.operators.refine import LBFGS, Refine
+from jaxga.operators.restart import Restart
+from jaxga.operators.uniqueness import Uniqueness
+from jaxga.operators.variation import Breed
+from jaxga.spaces import BinaryCoded, BitString, Permutation, Real, Space
+from jaxga.storage import settings
+from jaxga.storage.archive import Arrays, Entry
+
+_RENAMED_OPERATORS = {"_the_best": "TheBest", "_afresh": "Afresh"}
+# A restart's state used to enclose the variation's memory.
+_MOVED_BY_A_RESTART = [
+    (r"^(state(/islands)?)/memory/(?!inner)", r"\1/restart/"),
+    (r"^(state(/islands)?)/memory/inner", r"\1/memory"),
+]
+
+
+def of_header(entry: Entry, asked: Algorithm) -> Entry:
+    """Rename what has been renamed, and find out whether the preset that is asked for made it."""
+    if entry.version > 1:
+        return entry
+    entry.identity = {
+        path: _RENAMED_OPERATORS.get(text, text) if isinstance(text, str) else text
+        for path, text in entry.identity.items()
+    }
+    entry.arrays = {re.sub("^witnesses/", "probes/", name): x for name, x in entry.arrays.items()}
+    if (origin := presets.origin_of(asked)) and origin.name in _PRESETS:
+        then = asked.with_island(_PRESETS[origin.name](asked.space, **origin.settings))
+        stored = {path: x for path, x in entry.identity.items() if path.startswith("algorithm")}
+        if not settings.difference(stored, settings.described("algorithm", then)):
+            entry.preset = settings.preset_of(asked)
+    return entry
+
+
+def of_arrays(entry: Entry, wanted: Mapping[str, Any]) -> Arrays:
+    """Return the entry's arrays under the names of those that are wanted, and any that are new."""
+    arrays = dict(entry.arrays)
+    if entry.version > 1:
+        return arrays
+    for old, new in _MOVED_BY_A_RESTART if any("/restart/" in name for name in wanted) else ():
+        arrays = {re.sub(old, new, name): array for name, array in arrays.items()}
+    for name in sorted(wanted.keys() - arrays.keys(), reverse=True):
+        folder, _, field = name.rpartition("/")
+        if field == "occupied":  # NaN marked an empty place
+            arrays[name] = ~np.isnan(arrays[f"{folder}/values"])
+            arrays[f"{folder}/values"] = np.where(arrays[name], arrays[f"{folder}/values"], 0)
+        elif field == "integers":
+            arrays[name] = arrays[f"{folder}/values"].astype(wanted[name].dtype)
+        elif field in ("out_of_range", "best_remainder"):
+            arrays[name] = np.zeros(wanted[name].shape, wanted[name].dtype)
+    return arrays
+
+
+# Format 1 does not say which preset made an algorithm. These are the presets that wrote it, with
+# every setting spelt out, so that no later change to a default reaches them.
+
+
+def _default(space: Space, population_size: int | None = None) -> GA:
+    if _continuous(space):
+        size = population_size or min(max(4 * round(1 + 2.4 * math.log(space.genes)), 12), 64)
+        variation = Restart(Differential(0.15, 0.1, None), 180, True)
+        return GA(space, size, size, variation, None, survival.ReplaceParent())
+    size = population_size or (
+        12 if isinstance(space, BitString) else min(max(5 * space.genes, 16), 100)
+    )
+    breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural(None))
+    survive: survival.Survival = survival.Best()
+    if isinstance(space, BitString):
+        heavy_tailed = mutation.HeavyTailed(mutation.Natural(None), 2)
+        breed = Breed(selection.Tournament(2), crossover.Uniform(0.9), heavy_tailed)
+    elif isinstance(space, Permutation) and space.cyclic:
+        breed = Breed(selection.Rank(1.5), breed.crossover, mutation.Natural(0.3 / space.genes))
+        survive = survival.ReplaceParent()
+    return GA(
+        space, size, size, Restart(breed, 180, False), Uniqueness(None, None, False, 8), survive
+    )
+
+
+def _niching(space: Space, population_size: int | None = None) -> GA:
+    if _continuous(space):
+        size = int(population_size or 400)
+        newcomers = Breed(selection.Tournament(2), crossover.Uniform(1), mutation.Reset(None))
+        clearing = Clearing(1e-3, 1e-7, newcomers)
+        return GA(space, size, min(32, size // 2), clearing, None, survival.ReplaceParent())
+    size = population_size or 100
+    breed = Breed(selection.Rank(1.5), crossover.Natural(0.5), mutation.Natural(None))
+    return GA(space, size, size, breed, Uniqueness(None, None, False, 8), survival.ReplaceNearest())
+
+
+def _memetic(space: Space, population_size: int | None = None, **given: Any) -> GA:
+    ga = _default(space, population_size)
+    usual: dict[str, Any] = {"optimizer": LBFGS(), "steps": 20, "children": 2}
+    return ga.replace(variation=Refine(ga.variation, **usual | given))
+
+
+def _traditional(
+    space: Space,
+    population_size: int = 100,
+    tournament_size: int = 2,
+    crossover_rate: Any = 0.8,
+    mutation_rate: Any = 0.01,
+) -> GA:
+    tournament = selection.Tournament(tournament_size)
+    breed = Breed(tournament, crossover.Uniform(crossover_rate), mutation.Reset(mutation_rate))
+    return GA(space, population_size, None, breed, None, survival.ReplaceWorst())
+
+
+def _adaptive(space: Space, population_size: int = 100, **given: Any) -> GA:
+    operators = crossover.Uniform(0.8), mutation.Reset(None)
+    adaptive = Adaptive("spread", 0.4, 0.8, 0.2, None, None, None, *operators).replace(**given)
+    return GA(space, population_size, None, adaptive, None, survival.ReplaceWorst())
+
+
+def _holland(space: Space, population_size: int = 50, lower_bound: Any = None) -> GA:
+    breed = Breed(selection.Roulette(lower_bound), crossover.TwoPoint(1), mutation.Reset(0.0002))
+    return GA(space, population_size, 1, breed, None, survival.ReplaceWorst())
+
+
+def _crowding(space: Space, factor: int = 4, worst_of: int = 3, **given: Any) -> GA:
+    return _holland(space, **given).replace(survival=survival.Crowding(factor, worst_of))
+
+
+def _uniqueness(
+    space: Space,
+    distance: Any = None,
+    shrink_over: Any = 5000,
+    crowding_factor: int | None = None,
+    **given: Any,
+) -> GA:
+    ga = _crowding(space, crowding_factor, **given) if crowding_factor else _holland(space, **given)
+    measured = (
+        space.real_space if isinstance(space, BinaryCoded) and space.metric == "decoded" else space
+    )
+    usual = 12 if isinstance(measured, BitString) else 0.02 * math.sqrt(measured.genes)
+    return ga.replace(
+        uniqueness=Uniqueness(usual if distance is None else distance, shrink_over, False, None)
+    )
+
+
+def _random_search(space: Space, population_size: int = 50) -> GA:
+    breed = Breed(selection.TheBest(), None, mutation.Afresh())
+    return GA(space, population_size, population_size, breed, None, survival.Best())
+
+
+def _hill_climbing(space: Space, population_size: int = 50) -> GA:
+    breed = Breed(selection.TheBest(), None, mutation.Nudge(0.01))
+    return GA(space, population_size, 1, breed, None, survival.ReplaceParent())
+
+
+def _continuous(space: Space) -> bool:
+    return all(isinstance(part, Real) for part in space.parts)
+
+
+_PRESETS: dict[str, Callable[..., GA]] = {
+    build.__name__.lstrip("_"): build
+    for build in (
+        *(_default, _niching, _memetic, _traditional, _adaptive),
+        *(_holland, _crowding, _uniqueness, _random_search, _hill_climbing),
+    )
+}
