@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 import jax
+import numpy as np
 from jax.tree_util import Partial
 
 from jaxga.base import checks, tracing
@@ -18,6 +19,7 @@ from jaxga.base.pytree import Part, Pytree, static, unshared
 from jaxga.base.tracing import Code
 
 Compiled = TypeVar("Compiled", bound=Callable[..., Any])
+_QUICK_TO_DIGEST = 10_000  # numbers
 
 
 class ByIdentity:
@@ -85,6 +87,9 @@ class Traced(Pytree):
         return self.codes[place](self.data[place], self.bound, arrays)
 
 
+_FUNCTIONS = Function, Traced
+
+
 class Reading(Pytree):
     """Some arguments with their functions traced, in a flat form that is quick to pass.
 
@@ -118,7 +123,7 @@ class Reading(Pytree):
 
 def is_trusted(tree: Any) -> bool:
     """Whether a tree holds no function, and no part that has not declared itself trusted."""
-    return not _holds(tree, lambda node: isinstance(node, Function | Traced) or _is_foreign(node))
+    return not _holds(tree, lambda node: isinstance(node, _FUNCTIONS) or _is_foreign(node))
 
 
 @contextlib.contextmanager
@@ -171,7 +176,7 @@ def forget() -> None:
 
 def _remembered(use: Callable[..., Any], arguments: Any) -> Reading:
     leaves, structure = _flattened(arguments)
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+    if any(issubclass(kind, jax.core.Tracer) for kind in set(map(type, leaves))):
         return read(use, *arguments)
     bound, identities = jax.tree.flatten([leaf for leaf in leaves if isinstance(leaf, Function)])
     last = _last_reading(use, structure, identities, _types([*leaves, *bound]))
@@ -231,12 +236,22 @@ def _traced(function: Function, signatures: tuple[Signature, ...]) -> Traced:
             return jax.tree.unflatten(structure, bound)(*signature.structure.unflatten(leaves))
 
         shapes = [jax.ShapeDtypeStruct(*x) for x in signature.leaves if isinstance(x, tuple)]
-        first, second = (tracing.trace(call, bound, shapes) for _ in range(2))
-        _require_steady(first, second)
-        return first
+        code, data = tracing.trace(call, bound, shapes)
+        small = not checks.is_traced(data) and sum(map(np.size, data)) <= _QUICK_TO_DIGEST
+        steady = _found_steady(code.digest, tracing.digest_of(data)) if small else []
+        if not steady:
+            _require_steady((code, data), tracing.trace(call, bound, shapes))
+            steady.append(True)
+        return code, data
 
     codes, data = zip(*map(traced, signatures), strict=True) if signatures else ((), ())
     return Traced(bound, data, codes, signatures)
+
+
+@functools.lru_cache(maxsize=256)
+def _found_steady(*digests: Hashable) -> list[bool]:
+    """Return a list that is empty until two traces in a row have given this code and data."""
+    return []
 
 
 def _require_steady(first: tuple[Code, list[Any]], second: tuple[Code, list[Any]]) -> None:
@@ -252,7 +267,7 @@ def _require_steady(first: tuple[Code, list[Any]], second: tuple[Code, list[Any]
 
 
 def _flattened(arguments: Any) -> tuple[list[Any], Any]:
-    return jax.tree.flatten(arguments, is_leaf=lambda node: isinstance(node, Function | Traced))
+    return jax.tree.flatten(arguments, is_leaf=lambda node: isinstance(node, _FUNCTIONS))
 
 
 def _bound(function: Function) -> list[Any]:

@@ -80,9 +80,8 @@ def trace(function: Callable[..., Any], *arguments: Any) -> tuple[Code, list[Any
     # JAX converts a NumPy array anew only if nothing holds its last conversion.
     data = [np.array(array) if isinstance(array, np.ndarray) else array for array in closed.consts]
     data += [np.array(list(kind.values()), dtype) for dtype, kind in lifted.items()]
-    return Code(
-        digest, frozenset(primitives), jax.tree.structure(results), jaxpr, len(lifted)
-    ), data
+    code = Code(digest, frozenset(primitives), jax.tree.structure(results), jaxpr, len(lifted))
+    return code, data
 
 
 def digest_of(arrays: Any) -> str:
