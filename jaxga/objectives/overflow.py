@@ -37,11 +37,13 @@ def overflow(function: Traced, space: Space) -> str | None:
     """Return how the objective's integers can leave their type, in words, if they can."""
     (code,), (data,), (signature,) = function.codes, function.data, function.signatures
     solution = signature.structure.unflatten(range(len(signature.leaves)))[2]
-    ranges = jax.tree.broadcast(space.integer_ranges, solution, is_leaf=_is_range)
-    genes = jax.tree.leaves(ranges, is_leaf=_is_range)
+    # False for a range that is not known, because a solution may hold a None of its own.
+    ranges = jax.tree.map(lambda known: known or False, space.integer_ranges, is_leaf=_is_range)
+    ranges = jax.tree.broadcast(ranges, solution, is_leaf=lambda node: isinstance(node, Range))
+    genes = jax.tree.leaves(ranges, is_leaf=lambda node: isinstance(node, Range))
     given = [*map(_of_array, code.inputs(data, function.bound)), None, None]
     try:
-        _propagate(code.jaxpr, [*given, *(known and Bounds(*known) for known in genes)])
+        _propagate(code.jaxpr, [*given, *(Bounds(*known) if known else None for known in genes)])
     except _Overflow as found:
         return str(found)
     return None

@@ -120,6 +120,8 @@ ORDINARY = {
     "penalty": (lambda n: jnp.where(n[0] > 5, 10**9, jnp.sum(n**2)), Integer(0, 999, 3)),
     "tour": (lambda p: jnp.asarray(TOUR)[p, jnp.roll(p, 1)].sum(), jaxga.Permutation(9)),
     "hash": (lambda n: (n.astype(jnp.uint32) * np.uint32(2**31 + 1) % 9).sum() / 2, WIDE),
+    "hollow": (lambda s: s["w"].sum(), Real.like({"w": np.zeros(2), "act": None}, -1, 1)),
+    "gap": (lambda s: s["n"].sum() ** 2, {"a": None, "n": Integer(0, 9, 2), "x": Real(0, 1)}),
     "power": (lambda n: (2**n).sum() + (n // 3 % 2).sum(), Integer(0, 20, 3)),
     "noise": (jaxga.Noisy(lambda k, n: n.sum() + jax.random.randint(k, (), -9, 9)), WIDE),
 }
