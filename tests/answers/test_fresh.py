@@ -38,15 +38,18 @@ def test_an_array_that_is_edited_in_place_is_seen(dtype, bound):
         np.testing.assert_allclose(result.solution, place, atol=1e-2)
 
 
-def test_a_callback_whose_closure_differs_is_another_objective():
-    def build(place):
+def test_a_callback_whose_closure_differs_is_another_objective(monkeypatch):
+    def objective(x):
+        place = SETTINGS["place"]
+
         def on_host(x):
             return np.sum((x - place) ** 2, axis=-1, dtype=np.float32)
 
-        return lambda x: jax.pure_callback(on_host, x[0], x, vmap_method="expand_dims")
+        return jax.pure_callback(on_host, x[0], x, vmap_method="expand_dims")
 
     for place in (1, -3):
-        result = jaxga.minimize(build(place), SPACE, evaluations=1000)
+        monkeypatch.setitem(SETTINGS, "place", place)
+        result = jaxga.minimize(objective, SPACE, evaluations=1000)
         np.testing.assert_allclose(result.solution, place, atol=1e-2)
 
 

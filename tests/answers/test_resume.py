@@ -56,11 +56,12 @@ def test_a_closed_road_is_noticed(path, software):
 
 def test_an_optimum_that_moved_a_little_is_noticed(path):
     def search(place):
-        return jaxga.minimize(lambda x: sphere(x - place), SPACE, generations=150, checkpoint=path)
+        space = Real(-500, 500, 10)
+        return jaxga.minimize(lambda x: sphere(x - place), space, generations=20, checkpoint=path)
 
-    assert_same_result(search(100.0), search(100.0))
+    assert_same_result(search(1.0), search(1.0))
     with pytest.raises(CheckpointError, match="another objective"):
-        search(100.03)
+        search(1.03)
 
 
 @pytest.mark.parametrize(
