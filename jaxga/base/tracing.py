@@ -96,6 +96,14 @@ def equal(first: Any, second: Any) -> bool:
     return digest_of(first) == digest_of(second)
 
 
+def scan_counts(params: dict[str, Any]) -> tuple[int, int]:
+    """Return how many of a scan's operands are fixed, and how many are carried."""
+    if "num_consts" in params:  # JAX 0.10
+        return params["num_consts"], params["num_carry"]
+    fixed, carried, _ = params["ft_in"].unpack()
+    return len(fixed), len(carried)
+
+
 def _is_data(aval: Any, name: str, place: int) -> bool:
     if aval.shape:
         return False

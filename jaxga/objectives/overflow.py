@@ -1,6 +1,6 @@
 """Telling from a traced objective whether its integers can overflow, by interval arithmetic.
 
-A value whose range is not known, such as the result of a loop, raises no alarm.
+A value whose range is not known, such as the result of a `while_loop`, raises no alarm.
 """
 
 import functools
@@ -14,6 +14,7 @@ import numpy as np
 from jax.extend.core import Literal
 
 from jaxga.base.functions import Traced
+from jaxga.base.tracing import scan_counts
 from jaxga.spaces import Range, Space
 
 
@@ -123,8 +124,8 @@ def _apply(eqn: Any, operands: list[Bounds | None]) -> Sequence[Bounds | None]:
     if name == "cond":
         cases = (_propagate(branch, operands[1:]) for branch in params["branches"])
         return list(map(_hull, *cases))
-    if name == "scan":  # its first turn, with the range of all the rows
-        _propagate(params["jaxpr"], operands)
+    if name == "scan":
+        return _scanned(params, operands)
     if name in _MOVING:
         return [_MOVING[name](*operands)] * len(eqn.outvars)
     if name == "iota":
@@ -140,6 +141,23 @@ def _apply(eqn: Any, operands: list[Bounds | None]) -> Sequence[Bounds | None]:
         whole = (atom.aval.size == eqn.outvars[0].aval.size for atom in eqn.invars)
         operands = [x if own else _hull(x) for x, own in zip(operands, whole, strict=True)]
     return [_ARITHMETIC[name](*operands, params.get("y", terms))]
+
+
+def _scanned(params: dict[str, Any], operands: list[Bounds | None]) -> list[Bounds | None]:
+    """Follow two turns, and let the later ones widen each carried range as the second did."""
+    fixed, carried = scan_counts(params)
+
+    def turn(carry: list[Bounds | None]) -> list[Bounds | None]:
+        return _propagate(params["jaxpr"], operands[:fixed] + carry + operands[fixed + carried :])
+
+    def last(a: Bounds, b: Bounds) -> Bounds:
+        ends = (x + (params["length"] - 1) * (y - x) for x, y in zip(a[:2], b[:2], strict=True))
+        return Bounds(min(a.low, next(ends)), max(a.high, next(ends)))
+
+    first = turn(operands[fixed : fixed + carried])[:carried]
+    if params["length"] < 2:
+        return []
+    return [a and b and last(a, b) for a, b in zip(first, turn(first), strict=False)]
 
 
 def _hull(*cases: Bounds | None) -> Bounds | None:

@@ -66,6 +66,13 @@ def test_an_overflow_that_would_only_hide_the_optimum_is_seen_too():
     assert result.value == 10**10 + 1
 
 
+def test_so_is_one_that_builds_up_in_a_loop():
+    def total(n):
+        return jax.lax.fori_loop(0, 1000, lambda _, so_far: so_far + n, 0 * n)
+
+    assert jaxga.maximize(total, Integer(0, 10**7), evaluations=3000).value > 0.99e10
+
+
 @pytest.mark.parametrize("constant", [1e9, 1e7])
 def test_a_large_constant_term_does_not_hide_the_optimum(constant):
     result = jaxga.minimize(lambda x: constant + sphere(x - 1), Real(-5, 5, 4), evaluations=10_000)
@@ -122,6 +129,11 @@ ORDINARY = {
     "hash": (lambda n: (n.astype(jnp.uint32) * np.uint32(2**31 + 1) % 9).sum() / 2, WIDE),
     "hollow": (lambda s: s["w"].sum(), Real.like({"w": np.zeros(2), "act": None}, -1, 1)),
     "gap": (lambda s: s["n"].sum() ** 2, {"a": None, "n": Integer(0, 9, 2), "x": Real(0, 1)}),
+    "loop": (lambda n: jax.lax.scan(lambda c, x: (c + x, c), 0 * n[0], n)[0], WIDE),
+    "generator": (
+        lambda n: jax.lax.fori_loop(0, 99, lambda _, c: (c * 75 + 74) % 65537, n[0]),
+        WIDE,
+    ),
     "power": (lambda n: (2**n).sum() + (n // 3 % 2).sum(), Integer(0, 20, 3)),
     "noise": (jaxga.Noisy(lambda k, n: n.sum() + jax.random.randint(k, (), -9, 9)), WIDE),
 }

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import jaxpr_as_fun, jaxprs_in_params
 
+from jaxga.base.tracing import scan_counts
 from jaxga.kernel import scalars
 from jaxga.kernel.builder import Builder, Call, Rule, unplaced
 from jaxga.kernel.graph import Branch, Constant, Loop, Region, Value
@@ -77,7 +78,7 @@ def _while_any(*operands: Array, **params: Any) -> list[Array]:
 
 
 def _scan(*operands: Array, jaxpr: Any, length: int, reverse: bool, **params: Any) -> list[Array]:
-    fixed, carried = _scan_counts(params)
+    fixed, carried = scan_counts(params)
     shared, first, rows = operands[:fixed], operands[fixed:][:carried], operands[fixed + carried :]
     empty = [jnp.zeros((length, *aval.shape), aval.dtype) for aval in jaxpr.out_avals[carried:]]
 
@@ -101,14 +102,6 @@ def _scan(*operands: Array, jaxpr: Any, length: int, reverse: bool, **params: An
     elif length:
         carry = lax.while_loop(lambda carry: carry[0] < length, turn, carry)
     return [*carry[1], *carry[2]]
-
-
-def _scan_counts(params: dict[str, Any]) -> tuple[int, int]:
-    """Return how many of a scan's operands are fixed, and how many are carried."""
-    if "num_consts" in params:  # JAX 0.10
-        return params["num_consts"], params["num_carry"]
-    fixed, carried, _ = params["ft_in"].unpack()
-    return len(fixed), len(carried)
 
 
 def _equations(jaxpr: Any) -> int:
