@@ -1,7 +1,7 @@
 """What callers see of an algorithm: init, ask, tell, step and run."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic
 
 import jax
 import numpy as np
@@ -11,7 +11,7 @@ from jaxga import objectives
 from jaxga.base import checks, functions, random, rows
 from jaxga.base.pytree import Part
 from jaxga.engine import gradients
-from jaxga.engine.state import RunState
+from jaxga.engine.state import Run, RunState
 from jaxga.members import diversity
 from jaxga.members.evaluation import Evaluation
 from jaxga.members.population import Population
@@ -21,7 +21,7 @@ from jaxga.spaces import Genomes, Space
 Info = dict[str, Array]
 
 
-class Algorithm(Part, ABC):
+class Algorithm(Generic[Run], Part, ABC):
     """A `GA`, or `Islands` of one. It always minimises, and its methods are pure.
 
     `init` and `run` read the objective and your own operators as they are at that moment. `step`,
@@ -51,7 +51,7 @@ class Algorithm(Part, ABC):
         """Return this algorithm with another GA on each island."""
         return ga
 
-    def init(self, key: Any, objective: Objective | Task | None = None, initial: Any = None) -> Any:
+    def init(self, key: Any, objective: Objective | Task | None = None, initial: Any = None) -> Run:
         """Start a run, and return its state.
 
         Args:
@@ -65,21 +65,23 @@ class Algorithm(Part, ABC):
         if cause := precision.shortfall(self.space, task):
             raise ValueError(f"{cause}. {precision.REMEDY}")
         state = self._init(random.as_key(key), self.encode_initial(initial), task)
-        if given and not checks.is_traced(state) and state.population.scores.integers is None:
-            values = np.asarray(state.population.values)
+        if given and not checks.is_traced(state):
+            scores = state.evaluated()[0].scores
+            values = np.asarray(scores.values if scores.integers is None else scores.integers)
             if precision.is_blurred(values, self.space, given, precision.FEWEST_LEVELS):
                 raise ValueError(f"{precision.BLURRED}. {precision.REMEDY}")
         functions.forget()
         return state
 
     @functions.jit
-    def ask(self, state: Any) -> tuple[Any, Any]:
+    def ask(self, state: Run) -> tuple[Any, Run]:
         """Return the next solutions to evaluate, and the state to `tell` their values to."""
         if state.population is not None:
             state = gradients.as_before(self.vary(lax.stop_gradient(state)), state)
+        assert state.asked is not None
         return self.space.decode(state.asked.genomes), state
 
-    def tell(self, state: Any, values: Any, violations: Any = None) -> tuple[Any, Info]:
+    def tell(self, state: Run, values: Any, violations: Any = None) -> tuple[Run, Info]:
         """Finish a generation, and return the next state and its `info`.
 
         Args:
@@ -92,11 +94,11 @@ class Algorithm(Part, ABC):
         with functions.usual_rules():
             return self._tell(state, objectives.evaluations(values, violations, len(state.asked)))
 
-    def step(self, state: Any, objective: Objective | Task) -> tuple[Any, Info]:
+    def step(self, state: Run, objective: Objective | Task) -> tuple[Run, Info]:
         """Run one generation: ask, evaluate, tell."""
         return self._step(state, objectives.as_task(objective))
 
-    def run(self, state: Any, objective: Objective, generations: int) -> tuple[Any, Info]:
+    def run(self, state: Run, objective: Objective, generations: int) -> tuple[Run, Info]:
         """Run `generations` steps in one scan. Each entry of the info gains a leading axis."""
         generations = checks.whole("generations", generations, 0)
         functions.forget()
@@ -105,7 +107,7 @@ class Algorithm(Part, ABC):
         functions.forget()
         return made
 
-    def best(self, state: Any) -> tuple[Any, Array]:
+    def best(self, state: Run) -> tuple[Any, Array]:
         """Return the best solution ever evaluated, and its value.
 
         The value has a gradient with respect to the objective's data: that at the solution.
@@ -117,12 +119,12 @@ class Algorithm(Part, ABC):
             return rows.take(self.space.decode(record.best.genomes), 0), record.best.scores.exact[0]
 
     @functions.jit
-    def diversity(self, state: Any) -> Array:
+    def diversity(self, state: Run) -> Array:
         """Return the population's spread: 0 for clones, about 100 for random members."""
         return self.spread(state)
 
     @functions.jit
-    def info(self, state: Any) -> Info:
+    def info(self, state: Run) -> Info:
         """Return the best value so far, the population's mean, and the variation's report."""
         return self.summary(state)
 
@@ -130,7 +132,7 @@ class Algorithm(Part, ABC):
         """Like `diversity`, inside compiled code."""
         return diversity.measure(self.space, state.evaluated()[0].genomes)
 
-    def summary(self, state: RunState) -> Info:
+    def summary(self, state: Run) -> Info:
         """Like `info`, inside compiled code."""
         population, record = state.evaluated()
         scores = {"best": record.best.scores.exact[0], "mean": population.scores.mean}
@@ -152,7 +154,7 @@ class Algorithm(Part, ABC):
             )
         return genomes
 
-    def start(self, key: Array, initial: Genomes | None) -> Any:
+    def start(self, key: Array, initial: Genomes | None) -> Run:
         """Like `init` with no objective, but from genomes."""
         key, sample_key = random.split(key, 2)
         genomes = self.space.sample(sample_key, self.population_size)
@@ -167,31 +169,31 @@ class Algorithm(Part, ABC):
         return initial
 
     @abstractmethod
-    def populate(self, key: Array, genomes: Genomes) -> Any:
+    def populate(self, key: Array, genomes: Genomes) -> Run:
         """Return the state in which this first population waits for its values."""
 
     @abstractmethod
-    def vary(self, state: Any) -> Any:
+    def vary(self, state: Run) -> Run:
         """Like `ask`, but leaves the children as genomes in `state.asked`."""
 
     @abstractmethod
-    def admit(self, state: Any, evaluation: Evaluation) -> Any:
+    def admit(self, state: Run, evaluation: Evaluation) -> Run:
         """Like `tell`, with an evaluation that needs no checks."""
 
     @abstractmethod
-    def evaluate(self, state: Any, task: Task) -> Any:
+    def evaluate(self, state: Run, task: Task) -> Run:
         """Like `tell`, with the values that the task gives."""
 
     @abstractmethod
-    def advance(self, state: Any, task: Task) -> Any:
+    def advance(self, state: Run, task: Task) -> Run:
         """Like `step`, with no info."""
 
     @abstractmethod
-    def report(self, state: Any) -> Info:
+    def report(self, state: Run) -> Info:
         """Return what the variation and its stages report."""
 
     @abstractmethod
-    def shortlist(self, state: Any) -> list[Population]:
+    def shortlist(self, state: Run) -> list[Population]:
         """Return the population, then any members kept aside, as candidates for the answer."""
 
     @abstractmethod
@@ -199,7 +201,7 @@ class Algorithm(Part, ABC):
         """Return the evaluations that a run has made by the end of a generation, or of several."""
 
     @functions.jit
-    def _init(self, key: Array, initial: Genomes | None, task: Task | None) -> Any:
+    def _init(self, key: Array, initial: Genomes | None, task: Task | None) -> Run:
         ga, initial = lax.stop_gradient((self, initial))
         state = ga.start(key, initial)
         if task is None:
@@ -207,12 +209,12 @@ class Algorithm(Part, ABC):
         return gradients.at_best(ga.evaluate(state, lax.stop_gradient(task)), ga.space, task)
 
     @functions.jit
-    def _tell(self, state: Any, evaluation: Evaluation) -> tuple[Any, Info]:
+    def _tell(self, state: Run, evaluation: Evaluation) -> tuple[Run, Info]:
         admitted = self.admit(*lax.stop_gradient((state, evaluation)))
         state = gradients.as_told(admitted, state, evaluation)
         return state, self.summary(state)
 
-    def _generation(self, state: Any, task: Task) -> tuple[Any, Info]:
+    def _generation(self, state: Run, task: Task) -> tuple[Run, Info]:
         state.evaluated()
         ga, state, fixed = lax.stop_gradient((self, state, task))
         state = gradients.at_best(ga.advance(state, fixed), ga.space, task)
@@ -221,7 +223,7 @@ class Algorithm(Part, ABC):
     _step = functions.jit(_generation)
 
     @functions.jit
-    def _run(self, state: Any, task: Task, *, generations: int) -> tuple[Any, Info]:
+    def _run(self, state: Run, task: Task, *, generations: int) -> tuple[Run, Info]:
         state.evaluated()
         start = state.map(lambda own: own.settled(timed=task.every is not None))
         return lax.scan(lambda state, _: self._generation(state, task), start, length=generations)

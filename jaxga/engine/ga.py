@@ -36,7 +36,7 @@ from jaxga.spaces import Genomes, as_space
 SURVIVAL, UNIQUENESS, EVALUATION, REEVALUATION, FINALISTS, IMPROVEMENT = range(2, 8)
 
 
-class GA(Algorithm, trusted=True):
+class GA(Algorithm[State], trusted=True):
     """A genetic algorithm, as a value. It always minimises.
 
     Each generation varies the population into `offspring` children, lets `uniqueness` move them

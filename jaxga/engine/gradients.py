@@ -5,19 +5,17 @@ The search itself has none, since its choices change only by jumps.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.engine.state import RunState, State
+from jaxga.engine.state import Run, State
 from jaxga.members.evaluation import Evaluation
 from jaxga.members.scores import Scores
 from jaxga.objectives import Task
 from jaxga.spaces import Space
-
-Run = TypeVar("Run", bound=RunState)
 
 
 def at_best(state: Run, space: Space, task: Task) -> Run:

@@ -62,7 +62,7 @@ class Archipelago(Pytree):
         return self.replace(islands=jax.vmap(change)(*islands, *shares))
 
 
-class Islands(Algorithm, trusted=True):
+class Islands(Algorithm[Archipelago], trusted=True):
     """Several populations of one GA, in a ring. It works wherever a GA does.
 
     The islands are sharded over the devices, and only migrants move between them.

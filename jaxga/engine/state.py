@@ -1,7 +1,7 @@
 """A run as a value: what one generation hands to the next."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -130,8 +130,15 @@ class RunState(Protocol):
     def key(self) -> Array: ...
     @property
     def epoch(self) -> Array: ...
+    @property
+    def asked(self) -> Children | None: ...
+    @property
+    def population(self) -> Population | None: ...
     def evaluated(self) -> tuple[Population, Record]: ...
     def map(self, change: Callable[..., "State"], *others: Self, children: Any = None) -> Self: ...
+
+
+Run = TypeVar("Run", bound=RunState)
 
 
 class State(Pytree):
