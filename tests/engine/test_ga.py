@@ -8,6 +8,7 @@ from jax.tree_util import Partial
 
 import jaxga
 from jaxga import GA, Breed, Real, crossover, mutation, presets, selection, survival
+from jaxga.base import transfer
 from jaxga.problems import sphere
 from tests.support import KEY, assert_same_bits, compilations
 
@@ -31,6 +32,15 @@ def final_value(ga, key=KEY):
     return ga.best(ga.run(ga.init(key, largest_gene), largest_gene, 10)[0])[1]
 
 
+def assert_same_but_for_rounding(first, second):
+    """Another program may fuse a product and a sum that this one does not."""
+    first, second = transfer.without_keys((first, second))
+    assert jax.tree.structure(first) == jax.tree.structure(second)
+    for a, b in zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True):
+        slack = 1e-5 if a.dtype.kind == "f" else 0
+        np.testing.assert_allclose(a, b, rtol=slack, atol=slack)
+
+
 @each_ga
 def test_ask_and_tell_equal_step_and_run(ga):
     stepped = start = ga.init(KEY, largest_gene)
@@ -40,11 +50,10 @@ def test_ask_and_tell_equal_step_and_run(ga):
         told, info = ga.tell(told, np.abs(solutions).max(axis=1).tolist())
         if generation:
             stepped, step_info = ga.step(stepped, largest_gene)
-            assert_same_bits(info, step_info)
+            assert_same_but_for_rounding(info, step_info)
             means.append(np.mean(told.population.values))
-        assert_same_bits(told, stepped)
+        assert_same_but_for_rounding(told, stepped)
     scanned, infos = ga.run(start, largest_gene, 5)
-    # A scan is another program, which may fuse a product and a sum that the step does not.
     np.testing.assert_allclose(scanned.population.genomes, stepped.population.genomes, atol=1e-4)
     np.testing.assert_allclose(infos["mean"], means, atol=1e-4)
 
