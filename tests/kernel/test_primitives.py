@@ -51,8 +51,9 @@ def named(names, *operands):
 
 
 def comparisons(a, b):
+    clamps = a.dtype != bool or jax.__version_info__ >= (0, 11)  # older XLA cannot
     return named("eq ne lt le gt ge max min", a, b) | {
-        "clamp": lax.clamp(a, b[::-1], b),
+        "clamp": lax.clamp(a, b[::-1], b) if clamps else None,
         "select": lax.select(a < b, a, b),
         "searchsorted": [
             jnp.searchsorted(jnp.sort(a), b, side, method=method)
