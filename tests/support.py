@@ -12,6 +12,18 @@ from jaxga import Population, Scores
 
 KEY = jax.random.key(0)
 UNLIKELY = 1e-4  # a p-value below this is a fault, not chance
+# Those that suit any space.
+PRESETS = [
+    "default",
+    "niching",
+    "traditional",
+    "adaptive",
+    "holland",
+    "crowding",
+    "uniqueness",
+    "random_search",
+    "hill_climbing",
+]
 
 
 def population(values, genomes=None):

@@ -22,7 +22,7 @@ from jaxga import (
 )
 from jaxga.base import random, rows
 from jaxga.spaces import as_space
-from tests.support import KEY, assert_same_bits, mostly_slow
+from tests.support import KEY, PRESETS, assert_same_bits, mostly_slow
 
 
 def inside(low, high, dtype):
@@ -80,17 +80,6 @@ SUITS = {
     mutation.Flip: {"bit", "choice"},
     mutation.Creep: {"integer"},
 }
-PRESETS = [
-    "default",
-    "niching",
-    "traditional",
-    "adaptive",
-    "holland",
-    "crowding",
-    "uniqueness",
-    "random_search",
-    "hill_climbing",
-]
 KEYS = jax.random.split(KEY, 20)
 each_space = pytest.mark.parametrize("name", SPACES)
 

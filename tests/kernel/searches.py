@@ -13,6 +13,7 @@ from jaxga.base.transfer import without_keys
 from jaxga.engine.search import Search
 from jaxga.objectives import as_task
 from jaxga.running.recorder import MOST_ROWS
+from tests.support import PRESETS
 
 REALS = {
     "reals": Real(-5, [5, 4, 3, 2, 1]),
@@ -28,17 +29,6 @@ SPACES = REALS | {
     "tours": Permutation(11, cyclic=True),
     "mixed": {"x": Real(0, 1, 2), "n": Integer(0, 9), "b": Bits(3), "p": Permutation(4)},
 }
-PRESETS = [
-    "default",
-    "niching",
-    "traditional",
-    "adaptive",
-    "holland",
-    "crowding",
-    "uniqueness",
-    "random_search",
-    "hill_climbing",
-]
 PAIRS = [(preset, space) for preset in PRESETS for space in SPACES]
 PAIRS += [("memetic", space) for space in REALS]
 
