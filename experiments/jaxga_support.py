@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from platformdirs import user_cache_dir
 
 from jaxga.analysis.statistics import signed_rank_tails
+from jaxga.analysis.tables import Table
 
 SIGNIFICANCE = 0.05
 
@@ -97,11 +98,7 @@ def verdict(expected_lower: np.ndarray, expected_higher: np.ndarray) -> str:
 
 
 def save_table(table: pd.DataFrame, path: Path) -> None:
-    def as_text(cell: object) -> object:  # or a spreadsheet would run it as a formula
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
-    words = table.select_dtypes(exclude="number").map(as_text)
-    table.assign(**words).rename(columns=as_text).to_csv(path, index=False)
+    Table(table).to_csv(path, index=False)
     print(f"Wrote {path}")
 
 

@@ -68,6 +68,7 @@ def mostly_slow(names, quick):
 def assert_same_result(first, second):
     def arrays(result):
         return vars(result) | {
+            "trials": None,  # which have their seconds
             "history": dict(result.history),
             "population": result.population,
             "candidates": result.candidates.groups,

@@ -1,11 +1,15 @@
 """The solutions that a search still holds when it ends, and which of them really differ."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, Self
 
 import jax
 import numpy as np
 
 from jaxga.base import checks, functions, rows
+from jaxga.objectives import trials
+from jaxga.objectives.trials import Columns, Trials
 from jaxga.spaces import Genomes, Space
 
 _DECODED_GENES = 2**26  # at a time
@@ -16,11 +20,15 @@ Groups = list[tuple[Genomes, Any, Any]]  # with their costs, and whether each is
 class Candidates:
     """The best solution, the last population and any archive, with axes for runs and members.
 
-    Their genomes may still be on a device. They are fetched when they are first read.
+    Their genomes may still be on a device. They are fetched when they are first read. A Python
+    objective's search also holds its trials.
     """
 
-    def __init__(self, space: Space, groups: Groups, runs: np.ndarray, x64: bool) -> None:
+    def __init__(
+        self, space: Space, groups: Groups, runs: np.ndarray, x64: bool, tried: Trials | None = None
+    ) -> None:
         self.space, self._groups, self._runs, self._x64 = space, groups, runs, x64
+        self._tried = tried
 
     @property
     def groups(self) -> list[tuple[Genomes, np.ndarray]]:
@@ -29,11 +37,32 @@ class Candidates:
         return [(genomes, np.where(ok, as_floats(costs), np.nan)) for genomes, costs, ok in held]
 
     def of_runs(self, runs: Any) -> Self:
-        return type(self)(self.space, self._groups, self._runs[np.atleast_1d(runs)], self._x64)
+        own = self._runs[np.atleast_1d(runs)]
+        return type(self)(self.space, self._groups, own, self._x64, self._tried)
 
     def solutions(self, group: int) -> Any:
-        with jax.enable_x64(self._x64):
+        with self._as_searched():
             return solutions_of(self.space, self._group(group)[0])
+
+    def trials(self) -> tuple[Columns, Any] | None:
+        """Return the trials of these runs, one run after another, and their solutions."""
+        if self._tried is None or not self._tried.blocks:
+            return None
+        every = trials.joined(self._tried.blocks)
+        order = np.argsort(every["run"], kind="stable")
+        starts, stops = np.searchsorted(every["run"][order], [self._runs, self._runs + 1])
+        own = trials.take(
+            every, np.concatenate([order[a:b] for a, b in zip(starts, stops, strict=True)])
+        )
+        own["run"] = np.repeat(np.arange(len(self._runs)), stops - starts)
+        with self._as_searched():
+            return own, self.space.decode_on_host(trials.genomes(own, self._groups[0][0]))
+
+    @contextlib.contextmanager
+    def _as_searched(self) -> Iterator[None]:
+        device = jax.config.jax_default_device if self._tried is None else "cpu"
+        with jax.enable_x64(self._x64), jax.default_device(device):
+            yield
 
     def _group(self, index: int) -> tuple[Genomes, np.ndarray, np.ndarray]:
         # In the list that all the runs of a result share, so that the device is rid of them.
@@ -52,7 +81,7 @@ class Candidates:
         # The first group leads: under noise, only its costs are more than one lucky draw.
         leader = np.argsort(groups[0][1].ravel())[:1]
         left, chosen = ~np.isnan(costs), list[int]()
-        with jax.enable_x64(self._x64):
+        with self._as_searched():
             located = _locate(self.space, genomes)
             for member in np.append(leader, np.argsort(costs, kind="stable")):
                 if left[member] and len(chosen) < count:

@@ -9,6 +9,7 @@ from jaxga.analysis.result import Result
 from jaxga.base import rows, transfer
 from jaxga.engine.algorithm import require_in_range
 from jaxga.engine.search import Outcome, Search
+from jaxga.objectives.trials import Trials
 
 _FIRST_COLUMNS = ("generation", "evaluations", "best", "mean", "diversity")
 
@@ -19,6 +20,7 @@ def conclude(
     columns: dict[str, np.ndarray],
     reasons: np.ndarray,
     error: str | None,
+    trials: Trials | None,
 ) -> Result:
     require_in_range(outcome.out_of_range)
     violation, online, offline = map(
@@ -36,11 +38,11 @@ def conclude(
         columns["best"] = columns["best"].astype(float) + columns.pop("best_remainder")
     evaluations, failed = outcome.evaluations.exact(), outcome.failed.exact()
     all_failed = (failed > 0) & np.isnan(online) & ~(violation > 0)
-    ended = ~np.isin(reasons, ["interrupted", "running"])
+    ended = ~np.isin(reasons, ["interrupted", "running", "error"])
     all_failed = (all_failed | (failed >= evaluations)) & ended
     value, unknown = as_floats(value[:, 0]), np.isnan(violation)
     candidates = Candidates(
-        search.ga.space, outcome.candidates, np.arange(runs), jax.config.jax_enable_x64
+        search.ga.space, outcome.candidates, np.arange(runs), jax.config.jax_enable_x64, trials
     )
     return Result(
         solution=rows.take(candidates.solutions(0), np.s_[:, 0]),

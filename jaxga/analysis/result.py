@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-_NOT_ARRAYS = ("history", "maximize", "error", "candidates", "population")
+_NOT_ARRAYS = ("history", "maximize", "error", "candidates", "population", "trials")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +39,7 @@ class Result:
         generations: How many generations followed the first population.
         stop_reason: The name of the stop that was met; `"interrupted"` after Ctrl-C; `"failed"`
             if every evaluation failed; `"callback"`; `"running"` in a result that a callback is
-            given; `"caller"` from `AskTell`.
+            given; `"error"` in one that an exception carries; `"caller"` from `AskTell`.
         online: The mean value of all trials, failures skipped.
         offline: The mean, over the same trials, of the best value so far.
         failed: How many evaluations gave NaN or raised.
@@ -47,7 +47,7 @@ class Result:
         values: The values of the last `population`.
         history: The course of the run.
         maximize: Whether larger values are better.
-        candidates: What `population` and `distinct` are read from.
+        candidates: What `population`, `trials` and `distinct` are read from.
         error: The traceback of the first `External` evaluation that raised, or `None`.
     """
 
@@ -79,6 +79,18 @@ class Result:
         """The solutions of the last population. A device sends them when they are first read."""
         solutions = self.candidates.solutions(1)
         return solutions if self.runs is not None else rows.take(solutions, 0)
+
+    @functools.cached_property
+    def trials(self) -> "DataFrame | None":
+        """A row for each evaluation of a Python objective; `None` for a JAX objective.
+
+        The columns are `run`, `generation`, one for each setting, `value`, `violation`, `status`
+        and `seconds`, and then any errors, features and aux.
+        """
+        from jaxga.analysis import tables
+
+        tried = self.candidates.trials()
+        return tried and tables.of_trials(*tried)
 
     @property
     def feasible_value(self) -> Any:

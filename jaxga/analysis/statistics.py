@@ -10,6 +10,7 @@ from scipy import stats
 
 from jaxga.analysis.quantiles import finite, quantiles, restored
 from jaxga.analysis.result import Result
+from jaxga.analysis.tables import Table
 
 _MOST_COUNTED = 300  # runs, for which every assignment of signs is counted
 
@@ -32,7 +33,7 @@ def summary(results: Mapping[Any, Result]) -> pd.DataFrame:
                 "failed_runs": np.sum(~result.feasible),
             }
         )
-    return pd.DataFrame(rows)
+    return Table(rows)
 
 
 def paired_tests(results: Mapping[Any, Result]) -> pd.DataFrame:
@@ -45,7 +46,7 @@ def paired_tests(results: Mapping[Any, Result]) -> pd.DataFrame:
         (first, second, *_signed_rank_test(costs[second] - costs[first]))
         for first, second in itertools.combinations(results, 2)
     ]
-    table = pd.DataFrame(rows, columns=["first", "second", "wins", "losses", "effect", "p"])
+    table = Table(rows, columns=["first", "second", "wins", "losses", "effect", "p"])
     return table.assign(p_holm=holm(table["p"].to_numpy(float)))
 
 

@@ -59,12 +59,25 @@ class Study(Mapping[Any, Result]):
 
     def to_dataframe(self) -> "DataFrame":
         """Return the histories with one row for each algorithm, run and recorded generation."""
+        return self._stacked([result.to_dataframe() for result in self.values()])
+
+    @property
+    def trials(self) -> "DataFrame | None":
+        """The `trials` of all the results, with a column for the algorithm."""
+        frames = [result.trials for result in self.values()]
+        return None if all(frame is None for frame in frames) else self._stacked(frames)
+
+    def _stacked(self, frames: list[Any]) -> "DataFrame":
         import pandas as pd
 
-        frames = [result.to_dataframe() for result in self.values()]
-        for name, frame in zip(self, frames, strict=True):
-            frame.insert(0, "algorithm", [name] * len(frame))
-        return pd.concat(frames, ignore_index=True)
+        from jaxga.analysis.tables import Table
+
+        table = Table(pd.concat(frames, ignore_index=True))
+        named = zip(self, frames, strict=True)
+        table.insert(
+            0, "algorithm", [name for name, own in named if own is not None for _ in own.index]
+        )
+        return table
 
     def __repr__(self) -> str:
         return "\n\n".join(

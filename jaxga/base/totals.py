@@ -19,6 +19,11 @@ class Count(Pytree):
     def zero(cls) -> Self:
         return cls(jnp.zeros(2, jnp.uint32))
 
+    @classmethod
+    def of(cls, exact: np.ndarray) -> Self:
+        """Undo `exact`."""
+        return cls(np.stack([exact, exact >> 32], axis=-1).astype(np.uint32))  # type: ignore[arg-type]
+
     def add(self, amount: ArrayLike) -> Self:
         amount = jnp.asarray(amount).astype(jnp.uint32)
         carry = (self.words[0] + amount < amount).astype(jnp.uint32)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Generic
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
@@ -92,7 +93,9 @@ class Algorithm(Generic[Run], Part, ABC):
         if state.asked is None:
             raise ValueError("no solutions wait for values: tell takes the state that ask returned")
         with functions.usual_rules():
-            return self._tell(state, objectives.evaluations(values, violations, len(state.asked)))
+            return self._tell(
+                state, objectives.evaluations(values, violations, (len(state.asked),), jnp)
+            )
 
     def step(self, state: Run, objective: Objective | Task) -> tuple[Run, Info]:
         """Run one generation: ask, evaluate, tell."""

@@ -16,14 +16,16 @@ class Budget:
     """Where the runs of an algorithm end, unless their goal stops them first.
 
     Attributes:
-        generations: The last generation.
+        generations: The last whole generation, or -1 if the first population is not covered.
         stop_reason: The name of the stop that makes it the last, or `None` if none does.
         seconds: The time that they may take.
+        spare: The evaluations of the next generation that a Python objective is still to make.
     """
 
     generations: int
     stop_reason: str | None
     seconds: float
+    spare: int = 0
 
     @classmethod
     def of(
@@ -39,7 +41,7 @@ class Budget:
             stops["generations"] = checks.whole("generations", generations, 0)
         if evaluations is not None:
             allowed, first = checks.whole("evaluations", evaluations, 1), search.ga.population_size
-            if allowed < first:
+            if allowed < first and search.task.function:
                 raise ValueError(
                     f"evaluations must cover the first population of {first}; got {allowed}. "
                     "For a smaller one, use presets.default(space, population_size=...)"
@@ -48,4 +50,6 @@ class Budget:
         stops[None] = _ENDLESS
         reason = min(stops, key=stops.__getitem__)
         time = math.inf if seconds is None else checks.positive("seconds", seconds)
-        return cls(stops[reason], reason, time)
+        exact = reason == "evaluations" and not search.task.function and allowed < _ENDLESS
+        spare = allowed - search.evaluations_by(stops[reason]) if exact else 0
+        return cls(stops[reason], reason, time, int(spare))

@@ -64,7 +64,7 @@ class Search(Pytree):
             return cls(ga, task, ga.encode_initial(initial), goal)
         except (TypeError, ValueError) as error:
             try:
-                each = list(map(ga.encode_initial, _batches(initial)))
+                each = list(map(ga.encode_initial, batches(initial)))
                 stacked = jax.tree.map(lambda *own: jnp.stack(own), *each)
             except (TypeError, ValueError, IndexError):
                 raise error from None
@@ -72,18 +72,23 @@ class Search(Pytree):
             raise ValueError(f"initial has solutions for {len(each)} runs, and runs is {runs}")
         return cls(ga, task, stacked, goal, per_run=True)
 
-    def read(self) -> Reading:
-        """Return this search with the user's functions traced as they are now."""
+    def read(self, carried: Any = (None, None)) -> Reading:
+        """Return this search with the user's functions traced as they are now.
+
+        `carried` holds the features and the aux of one evaluation, if those are told from outside.
+        """
         ga, task = self.ga, self.task.read(self.ga.space) if self.task.function else self.task
         if functions.is_trusted(ga):
             return Reading.of(self.replace(task=task))
         # One island and no devices, so that the stamp depends on nothing that a resume may change.
-        reading = functions.read(_generation, ga.island, task.replace(chunk=None, sharded=False))
+        whole = task.replace(chunk=None, sharded=False)
+        reading = functions.read(_generation, ga.island, whole, carried)
         ga = ga.with_island(reading.arguments[0])
         return Reading.of(self.replace(ga=ga, task=task), stamp=reading.stamp)
 
     def evaluations_by(self, generation: Any) -> Any:
-        return self.ga.evaluations_by(generation, self.task)
+        """Return a run's evaluations by the end of a generation, or of several; -1 has none."""
+        return self.ga.evaluations_by(generation, self.task) * (generation >= 0)
 
     def generation_within(self, evaluations: Any) -> int:
         """Return the last generation that ends within so many evaluations."""
@@ -174,14 +179,15 @@ class Search(Pytree):
         return finalists.take(ranking.smallest(finalists.scores.order, 1))
 
 
-def _generation(ga: Algorithm, task: Task) -> Any:
+def _generation(ga: Algorithm, task: Task, carried: Any) -> Any:
     """Call all of an algorithm's parts, in each of the ways that a search may."""
     search, key, run = Search(ga, task), random.as_key(0), jnp.int32(0)
 
     def told(constrained: bool) -> Any:
         def tell(state: Any) -> Any:
             zeros = jnp.zeros(len(state.asked))
-            return ga.admit(state, Evaluation(zeros, zeros if constrained else None))
+            more = jax.tree.map(lambda x: jnp.zeros((len(zeros), *x.shape), x.dtype), carried)
+            return ga.admit(state, Evaluation(zeros, zeros if constrained else None, *more))
 
         return tell(ga.vary(tell(search.sample(key, run))))
 
@@ -189,9 +195,9 @@ def _generation(ga: Algorithm, task: Task) -> Any:
     return [(state, search.row(state), search.finish(state)) for state in states]
 
 
-def _batches(initial: Any) -> list[Any]:
+def batches(solutions: Any) -> list[Any]:
     """Return the solutions of each run, from a list of batches or arrays with an axis of runs."""
-    leaves = jax.tree.leaves(initial)
-    if isinstance(initial, list) or not all(hasattr(leaf, "ndim") for leaf in leaves):
-        return list(initial)
-    return [rows.take(initial, run) for run in range(rows.count(initial))]
+    leaves = jax.tree.leaves(solutions)
+    if isinstance(solutions, list) or not all(hasattr(leaf, "ndim") for leaf in leaves):
+        return list(solutions)
+    return [rows.take(solutions, run) for run in range(rows.count(solutions))]

@@ -2,7 +2,7 @@
 
 from jaxga.objectives.kinds import Chunked, Constrained, External, Moving, Noisy, Objective, Sharded
 from jaxga.objectives.task import Task, as_task
-from jaxga.objectives.values import evaluations, one_value, values_for, violation
+from jaxga.objectives.values import evaluations, violation
 
 __all__ = [
     "Chunked",
@@ -15,7 +15,5 @@ __all__ = [
     "Task",
     "as_task",
     "evaluations",
-    "one_value",
-    "values_for",
     "violation",
 ]

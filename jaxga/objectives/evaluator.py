@@ -1,9 +1,7 @@
-"""Evaluating an `External` objective: on an executor, through a cache, and past exceptions."""
+"""Evaluating an `External` objective: past its cache and its constraints, into rows of trials."""
 
-from collections import defaultdict
+import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -11,29 +9,24 @@ import jax
 import numpy as np
 
 from jaxga.base import rows
+from jaxga.objectives import answers, dispatch, values
+from jaxga.objectives.cache import Cache, Record
+from jaxga.objectives.dispatch import Answer, Job
 from jaxga.objectives.kinds import Constrained, External, Objective
-from jaxga.objectives.values import one_value, values_for, violation
+from jaxga.objectives.trials import Columns, Status
 from jaxga.spaces import Space
 
 Function = Callable[[Any], Any]
 
-
-@dataclass(frozen=True)
-class Trial:
-    """One solution's value and violation, or what its evaluation raised."""
-
-    value: float = np.nan
-    violation: float = 0.0
-    error: Exception | None = None
+_LONGEST_MESSAGE = 200  # bytes
 
 
 class Evaluator:
     """Evaluates solutions for every algorithm and run of one call, which share its cache."""
 
     def __init__(self, external: External, constraints: Sequence[Function]) -> None:
-        self._external, self.constraints = external, len(constraints)
-        self._call = partial(_call, (*constraints, external.fn))
-        self._caches: dict[Space, dict[bytes, Trial]] = defaultdict(dict)
+        self.external, self.constraints, self.reader = external, constraints, answers.Reader()
+        self._caches: dict[Space, Cache] = {}
 
     @classmethod
     def of(cls, objective: Objective) -> Self | None:
@@ -42,72 +35,87 @@ class Evaluator:
             case External():
                 return cls(objective, ())
             case Constrained(objective=External() as external):
-                return cls(external, [plain(g) for g in objective.g])
+                return cls(external, objective.g)
         return None
 
-    def __call__(self, space: Space, solutions: Any, afresh: bool = False) -> list[list[Trial]]:
-        """Return the outcomes of solutions that have axes for runs and for members."""
-        known = self._caches[space] if self._external.cache and not afresh else {}
-        names = self._names(solutions)
-        jobs = []
-        taken: set[Any] = set()
-        for run, own in enumerate(names):
-            new = {name: i for i, name in enumerate(own) if name not in known and name not in taken}
-            taken |= new.keys()
-            if new:
-                jobs.append((list(new), rows.take(solutions, (run, list(new.values())))))
+    def cache(self, space: Space) -> Cache | None:
+        if not self.external.cache:
+            return None
+        return self._caches.setdefault(space, Cache(self.external.batched))
 
-        evaluate = self._in_batches if self._external.batched else self._singly
-        asked = [name for own, _ in jobs for name in own]
-        fresh = dict(zip(asked, evaluate([batch for _, batch in jobs]), strict=True))
-        # One solution that raises fails its whole batch, which says nothing of the others.
-        known.update((n, o) for n, o in fresh.items() if not (o.error and self._external.batched))
-        return [[fresh.get(name) or known[name] for name in own] for own in names]
+    def __call__(
+        self,
+        solutions: Any,
+        runs: np.ndarray,
+        record: Record,
+        cache: Cache | None = None,
+        seconds_left: Callable[[], float] = lambda: math.inf,
+    ) -> None:
+        """Record each solution's outcome as soon as it is known, until the time is up.
 
-    def _names(self, solutions: Any) -> list[list[Any]]:
-        """Return a name for each solution; with a cache, equal solutions have equal names."""
-        leaves = jax.tree.leaves(solutions)
-        runs, count = leaves[0].shape[:2]
-        if not self._external.cache:
-            return np.arange(runs * count).reshape(runs, count).tolist()
-        # An option of a Choice is always the same object.
-        numeric = (np.vectorize(id)(leaf) if leaf.dtype == object else leaf for leaf in leaves)
-        raw = [
-            np.ascontiguousarray(leaf.reshape(runs, count, -1)).view(np.uint8) for leaf in numeric
-        ]
-        return [[member.tobytes() for member in run] for run in np.concatenate(raw, axis=-1)]
+        `runs` has the run of each solution. A batched objective gets those of one run together.
+        """
+        new = np.arange(len(runs))
+        if cache:
+            new, record = cache.before(record, solutions)
+        batched = self.external.batched
+        groups = (
+            [new[runs[new] == run] for run in np.unique(runs[new])] if batched else new[:, None]
+        )
 
-    def _singly(self, batches: list[Any]) -> Iterator[Trial]:
-        for answer in self._map([solution for batch in batches for solution in one_by_one(batch)]):
-            if isinstance(answer, Exception):
-                yield Trial(error=answer)
-            else:
-                *margins, value = answer
-                yield Trial(one_value(value, np), violation(margins, np))
+        def jobs() -> Iterator[Job]:
+            for group in groups:
+                if seconds_left() <= 0:
+                    return
+                group, excess = self._allowed(solutions, group, record)
+                if len(group):
+                    deliver = partial(self._deliver, group, excess, record)
+                    yield Job(self._argument(solutions, group), deliver)
 
-    def _in_batches(self, batches: list[Any]) -> Iterator[Trial]:
-        for batch, answer in zip(batches, self._map(batches), strict=True):
-            count = rows.count(batch)
-            if isinstance(answer, Exception):
-                yield from [Trial(error=answer)] * count
-                continue
-            *margins, values = (np.asarray(a) if isinstance(a, list) else a for a in answer)
-            values = values_for("a batched objective's values", values, (count,), np)
-            excess = np.broadcast_to(violation(margins, np, (count,)), count)
-            yield from map(Trial, values.tolist(), excess.tolist())
+        dispatch.run(self.external, jobs(), seconds_left)
 
-    def _map(self, arguments: list[Any]) -> list[Any]:
-        """Return what the functions gave for each argument, or what they raised."""
-        if self._external.executor is None:
-            return [_attempt(partial(self._call, argument)) for argument in arguments]
-        futures: list[Future[Any]] = []
-        try:
-            futures.extend(self._external.executor.submit(self._call, a) for a in arguments)
-            return [_attempt(future.result) for future in futures]
-        finally:
-            for future in futures:  # after Ctrl-C, leave no work queued
-                if not future.done():
-                    future.cancel()
+    def _argument(self, solutions: Any, group: np.ndarray) -> Any:
+        """Return a copy, which a function is free to change."""
+        batch = rows.take(solutions, group)
+        return batch if self.external.batched else one_by_one(batch)[0]
+
+    def _allowed(
+        self, solutions: Any, group: np.ndarray, record: Record
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Record the solutions that the constraints rule out. Return the rest, with violations."""
+        if not self.constraints:
+            return group, None
+        excess, shape = np.zeros(len(group)), group.shape if self.external.batched else ()
+        for g in self.constraints:
+            answer = _unless_none(
+                dispatch.call(g, self._argument(solutions, group)), "a constraint"
+            )
+            if answer.status != Status.OK:
+                record(group, _failure(answer, len(group)) | {"violation": excess}, answer)
+                return group[:0], None
+            excess += values.violation([answer.given], np, shape)
+        if (out := excess != 0).any():
+            status = np.where(np.isnan(excess[out]), Status.FAILED, Status.SKIPPED)
+            skipped = {"value": np.full(out.sum(), np.nan), "violation": excess[out]}
+            record(group[out], skipped | {"status": status.astype(np.uint8)}, None)
+        return group[~out], excess[~out]
+
+    def _deliver(
+        self, group: np.ndarray, excess: np.ndarray | None, record: Record, answer: Answer
+    ) -> None:
+        answer = _unless_none(answer, "the objective")
+        if failed := answer.status != Status.OK:
+            outcomes = _failure(answer, len(group))
+        elif self.external.batched:
+            outcomes = self.reader.of_batch(
+                "a batched objective's values", answer.given, group.shape
+            )
+        else:
+            outcomes = self.reader.of_one(answer.given)
+        if excess is not None:
+            outcomes.setdefault("violation", excess)
+        outcomes["seconds"] = np.full(len(group), answer.seconds / len(group))
+        record(group, outcomes, answer if failed else None)
 
 
 def one_by_one(solutions: Any) -> list[Any]:
@@ -118,20 +126,19 @@ def one_by_one(solutions: Any) -> list[Any]:
     return [structure.unflatten(row) for row in zip(*columns, strict=True)]
 
 
-def plain(function: Any) -> Function:
-    """Return a `Partial` as an ordinary partial, which a worker can take without JAX."""
-    return partial(function.func, *function.args, **function.keywords)
+def _unless_none(answer: Answer, source: str) -> Answer:
+    """Return the answer, as a failure with no traceback if it is `None`."""
+    if answer.given is not None:
+        return answer
+    error = TypeError(f"{source} must return a number, or NaN where it fails; got a NoneType")
+    return answer._replace(status=Status.FAILED, given=error)
 
 
-def _call(functions: Sequence[Function], argument: Any) -> list[Any]:
-    # The objective comes last, so that the constraints see the solution even if it changes it.
-    return [function(argument) for function in functions]
-
-
-def _attempt(call: Callable[[], Any]) -> Any:
-    try:
-        return call()
-    except BrokenExecutor:
-        raise
-    except Exception as error:
-        return error
+def _failure(answer: Answer, count: int) -> Columns:
+    error = answer.given
+    text = f"{type(error).__name__}: {error}" if answer.trace else "returned None"
+    return {
+        "value": np.full(count, np.nan),
+        "status": np.full(count, answer.status, np.uint8),
+        "error": np.full(count, text.encode(errors="replace")[:_LONGEST_MESSAGE]),
+    }

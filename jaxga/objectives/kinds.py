@@ -50,7 +50,8 @@ class Constrained(Pytree):
 
     `g` gives a number or several, or is a list of such functions. Any feasible solution beats any
     infeasible one, and those are ranked by their summed excess, so there is no penalty to tune.
-    With an `External` objective, `g` is plain Python too.
+    With an `External` objective, `g` is plain Python too, and where it fails the objective is not
+    called.
     """
 
     objective: Any
@@ -93,19 +94,29 @@ class External:
     """An objective in any Python, called on the host with NumPy arrays and Python values.
 
     Attributes:
-        fn: Takes one solution and returns a number. If it raises, that evaluation has failed.
+        fn: Takes one solution and returns a number or an `Evaluation`. If it raises or returns
+            `None`, that evaluation has failed.
         batched: Whether `fn` takes a batch of solutions instead, and returns a number for each.
         executor: A `concurrent.futures.Executor` to make the calls on.
         cache: Whether to remember every value, so that one search evaluates no solution twice.
+        timeout: The seconds after which a call counts as failed, and the search goes on without it.
+        noisy: Whether one solution can give different values. The search then ends by evaluating
+            its finalists again, outside the budget, and reports a mean that luck did not choose.
     """
 
     fn: Callable[[Any], Any]
     batched: bool = False
     executor: Executor | None = None
     cache: bool = False
+    timeout: float | None = None
+    noisy: bool = False
 
     def __post_init__(self) -> None:
         checked_function("External: fn", self.fn, "one solution")
+        if self.timeout is not None:
+            vars(self)["timeout"] = checks.positive("External: timeout", self.timeout)
+        if self.noisy and self.cache:
+            raise ValueError("External: cache would repeat one draw of a noisy objective; drop it")
         if self.executor is not None and not isinstance(self.executor, Executor):
             raise TypeError(
                 "External: executor must be a concurrent.futures.Executor (from a Dask client, "

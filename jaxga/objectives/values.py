@@ -13,9 +13,11 @@ from jaxga.members.evaluation import Evaluation
 
 
 def one_value(value: Any, xp: ModuleType) -> Any:
-    """Return what an objective gave as a scalar."""
+    """Return what an objective gave as a scalar. From Python, `None` is a failure."""
     if isinstance(value, Evaluation):
-        raise TypeError("only a JAX objective can return an Evaluation, and only one")
+        raise TypeError("an Evaluation's value must be a number; got another Evaluation")
+    if value is None and xp is np:
+        return np.asarray(np.nan)
     if isinstance(value, dict | str) or len(jax.tree.leaves(value)) != 1:
         raise TypeError(f"objective must return one number; got a {type(value).__name__}")
     value = _value("objective's value", value, xp)
@@ -26,42 +28,48 @@ def one_value(value: Any, xp: ModuleType) -> Any:
     return value.reshape(())
 
 
-def one_evaluation(given: Any, margins: list[Any]) -> Evaluation:
-    """Return what a JAX objective and its constraints gave for one solution."""
+def one_evaluation(given: Any, margins: list[Any], xp: ModuleType = jnp) -> Evaluation:
+    """Return what an objective and its constraints gave for one solution."""
     given = given if isinstance(given, Evaluation) else Evaluation(given)
-    return _evaluation(given, one_value(given.value, jnp), margins, ())
+    return _evaluation(given, one_value(given.value, xp), margins, (), xp)
 
 
-def evaluations(given: Any, violations: Any, count: int) -> Evaluation:
-    """Return what a caller told about `count` solutions."""
+def evaluations(
+    given: Any, violations: Any, batch: tuple[int, ...], xp: ModuleType, name: str = "values"
+) -> Evaluation:
+    """Return what a caller told about a batch of that shape."""
     given = given if isinstance(given, Evaluation) else Evaluation(given)
-    margins = [] if violations is None else [jnp.asarray(violations)]
-    return _evaluation(given, values_for("values", given.value, (count,), jnp), margins, (count,))
+    margins = [] if violations is None else [xp.asarray(_unmasked(violations))]
+    return _evaluation(given, values_for(name, given.value, batch, xp), margins, batch, xp)
 
 
 def _evaluation(
-    given: Evaluation, value: Any, margins: list[Any], batch: tuple[int, ...]
+    given: Evaluation, value: Any, margins: list[Any], batch: tuple[int, ...], xp: ModuleType
 ) -> Evaluation:
     if given.violation is not None:
-        margins = [*margins, jnp.asarray(given.violation) if batch else given.violation]
+        margins = [*margins, xp.asarray(_unmasked(given.violation)) if batch else given.violation]
 
     def array(name: str, leaf: Any) -> Any:
         try:
-            leaf = jnp.asarray(leaf)
+            numbers = xp.asarray(_unmasked(leaf))
+            if xp is np and not jnp.issubdtype(numbers.dtype, np.number) and numbers.dtype != bool:
+                raise TypeError
         except TypeError:
             raise TypeError(
                 f"Evaluation: {name} must hold arrays or numbers; got {leaf!r}"
             ) from None
-        if leaf.shape[: len(batch)] != batch:
+        if numbers.shape[: len(batch)] != batch:
             raise ValueError(
                 f"Evaluation: each array of {name} must have a row for each of the "
-                f"{_size(batch)} solutions; got shape {leaf.shape}"
+                f"{_size(batch)} solutions; got shape {numbers.shape}"
             )
-        return jnp.array(leaf, leaf.dtype)  # not weakly typed, or a loop's carry would change
+        if xp is np and numbers.dtype.kind == "V":  # a file would not keep bfloat16's type
+            return numbers.astype(np.float32)
+        return xp.array(numbers, numbers.dtype)  # not weakly typed, or a loop's carry would change
 
     return Evaluation(
         value,
-        violation(margins, jnp, batch) if margins else None,
+        violation(margins, xp, batch) if margins else None,
         None if given.features is None else array("features", given.features),
         jax.tree.map(partial(array, "aux"), given.aux),
     )
@@ -69,14 +77,16 @@ def _evaluation(
 
 def violation(margins: list[Any], xp: ModuleType, batch: tuple[int, ...] = ()) -> Any:
     """Return the summed excess over 0 of what the constraints gave, for one solution or a batch."""
-    total = 0
+    total = xp.zeros(batch) if xp is np else 0
+    if batch:  # a list then has an entry for each solution
+        margins = [_stacked(margin, xp) for margin in margins]
     for margin in jax.tree.leaves(margins, is_leaf=lambda leaf: leaf is None):
-        if margin is None or xp.asarray(margin).dtype == bool:
+        if margin is None or xp.asarray(_unmasked(margin)).dtype == bool:
             raise TypeError(
                 "a constraint must return numbers that are at most 0 where it is met, "
                 f"such as `weight - capacity`; got {'None' if margin is None else 'booleans'}"
             )
-        margin = _real("a constraint's value", margin, xp)
+        margin = _real("a constraint's value", _unmasked(margin), xp)
         if margin.shape[: len(batch)] != batch:
             raise ValueError(
                 f"violations must be an array with a number or a row for each of the "
@@ -88,10 +98,6 @@ def violation(margins: list[Any], xp: ModuleType, batch: tuple[int, ...] = ()) -
 
 def values_for(name: str, values: Any, batch: tuple[int, ...], xp: ModuleType) -> Any:
     """Return one number for each solution of a batch of that shape."""
-    if isinstance(values, Evaluation):
-        raise TypeError(
-            f"{name} must be numbers: only a JAX objective or ga.tell takes an Evaluation"
-        )
     values = _value(name, values, xp)
     if values.shape not in (batch, (*batch, 1)):
         raise ValueError(
@@ -105,8 +111,24 @@ def _size(batch: tuple[int, ...]) -> str:
     return " x ".join(map(str, batch))
 
 
+def _stacked(margin: Any, xp: ModuleType) -> Any:
+    return xp.asarray(_unmasked(margin)) if isinstance(margin, list) else margin
+
+
+def _unmasked(values: Any) -> Any:
+    """Return NaN for masked entries, which a conversion would read as the numbers under them."""
+
+    def filled(leaf: Any) -> Any:
+        if not isinstance(leaf, np.ma.MaskedArray):
+            return leaf
+        return np.where(leaf.mask, np.nan, leaf.data) if leaf.mask.any() else leaf.data
+
+    return jax.tree.map(filled, values)
+
+
 def _value(name: str, values: Any, xp: ModuleType) -> Any:
     """Return floats or, in JAX, integers if they are of a type that a float would round."""
+    values = _unmasked(values)
     if xp is jnp:
         given = (
             jnp.asarray(values)
@@ -123,4 +145,5 @@ def _value(name: str, values: Any, xp: ModuleType) -> Any:
 def _real(name: str, values: Any, xp: ModuleType) -> Any:
     if any(xp.iscomplexobj(leaf) for leaf in jax.tree.leaves(values)):
         raise TypeError(f"{name} must be real; got complex numbers")
-    return xp.asarray(values, float)
+    # From Python a copy, because a function may fill the same array at its next call.
+    return np.array(values, float) if xp is np else jnp.asarray(values, float)

@@ -5,19 +5,23 @@ import math
 import os
 from typing import Any, Self
 
-import jax
 import numpy as np
 
-from jaxga import objectives
+from jaxga.analysis.candidates import solutions_of
 from jaxga.analysis.result import Result
-from jaxga.base import checks, devices, functions, random, rows
-from jaxga.objectives import Constrained
+from jaxga.base import checks, functions, random, rows, transfer
+from jaxga.engine.search import batches
+from jaxga.objectives import Constrained, Task, answers, trials, violation
 from jaxga.objectives.evaluator import one_by_one
+from jaxga.objectives.trials import Columns
 from jaxga.presets import as_ga
-from jaxga.running.checkpoint import Checkpoint
-from jaxga.running.loop import Progress
-from jaxga.running.python import PythonRuns
+from jaxga.running import matching
+from jaxga.running.checkpoint import Checkpoint, as_path
+from jaxga.running.progress import Progress
+from jaxga.running.python import PythonRuns, on_the_cpu
 from jaxga.running.recorder import Recorder
+from jaxga.spaces import Genomes
+from jaxga.storage import lock
 from jaxga.storage.archive import CheckpointError
 
 
@@ -44,49 +48,61 @@ class AskTell:
         initial: Any = None,
         maximize: bool = False,
     ) -> None:
-        self._preset = as_ga(algorithm)  # which a loaded loop may have another version of
-        checks.require_host(self._preset, key, initial)
+        with on_the_cpu():
+            self._preset = as_ga(algorithm)  # which a loaded loop may have another version of
+            checks.require_host(self._preset, key, initial)
+            key = random.as_key(key)
         functions.forget()
         self._leading = () if runs is None else (checks.whole("runs", runs, 1),)
         self._constraints = () if constraints is None else Constrained(None, constraints).g
-        given = random.as_key(key), math.prod(self._leading), -1.0 if maximize else 1.0, initial
-        self._runs = PythonRuns(self._preset, *given, len(self._constraints))
-        self._progress = Progress(None, Recorder())
-        self._asked: Any = None
+        task = Task(None, -1.0 if maximize else 1.0, constraints=len(self._constraints))
+        count, reader = math.prod(self._leading), answers.Reader()
+        self._runs = PythonRuns(self._preset, key, count, task, initial, None, reader)
+        self._progress, self._handed_out = Progress(), False
 
     def ask(self) -> Any:
         """Return the solutions to evaluate: an array of them, or for a pytree space, a list.
 
-        Until `tell`, asking again gives the same ones. With `runs`, there is a batch for each run.
+        They are those of this generation that have no value yet, so asking again gives the same
+        ones until `tell`. With `runs`, there is a batch for each run.
         """
-        solutions, _ = self._asked = self._asked or self._runs.ask(self._progress.states)
-        own = solutions.copy() if isinstance(solutions, np.ndarray) else self._as_lists(solutions)
+        solutions, self._handed_out = self._decoded(self._waiting()), True
+        own = solutions if isinstance(solutions, np.ndarray) else _as_lists(solutions)
         return own if self._leading else own[0]
 
-    def tell(self, values: Any, violations: Any = None) -> None:
-        """Take a value for each solution last asked for, with NaN or `None` for a failure.
+    def tell(self, values: Any, violations: Any = None, solutions: Any = None) -> None:
+        """Take the values of some solutions. A generation ends when all its places have one.
 
-        `violations` holds a number or a row for each solution, feasible where it is at most 0.
+        Args:
+            values: A number for each solution, with NaN or `None` for a failure; or an
+                `Evaluation` for each, or one of arrays.
+            violations: A number or a row for each solution, feasible where it is at most 0.
+            solutions: Those that the values are for; by default, all that `ask` returns. They may
+                be any of those, in any order. Others, such as results known from before, take the
+                places of some that wait. With `runs`, there are as many for each run.
         """
-        if self._asked is None:
-            raise ValueError("no solutions wait for values: call ask before each tell")
-        solutions, asked = self._asked
-        full = jax.tree.leaves(solutions)[0].shape[:2]
-        shape = (*self._leading, full[1])
-        values = objectives.values_for("values", values, shape, np).reshape(full)
-        margins = [] if violations is None else [np.asarray(violations)]
-        if self._constraints:
-            margins.append(np.reshape(self._own_violations(solutions), shape))
-        excess = objectives.violation(margins, np, shape).reshape(full) if margins else None
-        told, recorder = self._runs.tell(None, asked, values, excess), self._progress.recorder
-        recorder = recorder.extended(np.array([recorder.last + 1]), told.row)
-        self._progress, self._asked = Progress(told, recorder), None
+        if solutions is None and not self._handed_out:
+            raise ValueError(
+                "no solutions wait for values: call ask before each tell, or pass solutions="
+            )
+        genomes = self._waiting() if solutions is None else self._encoded(solutions)
+        outcomes = self._outcomes(values, violations, genomes)
+        if solutions is None:
+            batch = self._runs.ask(self._progress)
+            batch.put(np.nonzero(~batch.done), outcomes)
+            self._end_generation()
+            return
+        outcomes = {n: x.reshape(self._runs.count, -1, *x.shape[1:]) for n, x in outcomes.items()}
+        while outcomes["value"].size:
+            genomes, outcomes = self._put(genomes, outcomes)
+            if self._runs.ask(self._progress).done.all():
+                self._end_generation()
 
     def result(self) -> Result:
         """Return what has been found so far. The search can go on afterwards."""
-        if self._progress.states is None:
+        if self._runs.is_empty(self._progress):
             raise ValueError("there is no result before the first tell")
-        result = self._progress.result(self._runs, "caller")
+        result = self._runs.result(self._progress, "caller")
         return result if self._leading else result[0]
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -94,50 +110,119 @@ class AskTell:
 
         It replaces only an earlier save of the same search.
         """
-        with jax.default_device(devices.local()):  # a loop is one process's own
+        with on_the_cpu(), lock.writing(path := as_path(path)):  # a loop is one process's own
             file = Checkpoint(path, {"": self._preset})
             file.algorithms[""] = self._runs.search.ga
             file.attach("", self._runs)
             self._require_earlier(file)
-            file.require_writable()
-            file.hold("", self._progress, waiting=self._asked is not None)
+            file.hold("", self._progress, waiting=self._handed_out)
             file.write()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], algorithm: Any, **options: Any) -> Self:
         """Return the search that `save` wrote. The other arguments are those that it began with."""
-        with jax.default_device(devices.local()):
-            file = Checkpoint(path, {"": (asked := as_ga(algorithm))})
+        with on_the_cpu():
+            file = Checkpoint(as_path(path), {"": (asked := as_ga(algorithm))})
             if (entry := file.entry("")) is None:
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
             loop = cls(file.algorithms[""], **options)
             file.attach("", loop._runs)
-            loop._preset, loop._progress = asked, file.resume("") or loop._progress
-        if entry.waiting:
-            loop.ask()
+            loop._preset, loop._progress, loop._handed_out = asked, file.resume(""), entry.waiting
         return loop
+
+    def _end_generation(self) -> None:
+        self._progress, self._handed_out = self._runs.tell(self._progress), False
+
+    def _waiting(self) -> Genomes:
+        batch = self._runs.ask(self._progress)
+        return rows.take(batch.genomes, _by_run(~batch.done))
+
+    def _decoded(self, genomes: Genomes) -> Any:
+        with self._runs.locally():
+            return solutions_of(self._runs.search.ga.space, genomes)
+
+    def _encoded(self, solutions: Any) -> Genomes:
+        with self._runs.locally(), functions.usual_rules():
+            each = batches(solutions) if self._leading else [solutions]
+            try:
+                each = transfer.fetch([self._runs.search.ga.space.encode(own) for own in each])
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"solutions: {error}") from None
+        if len(each) != self._runs.count or len(set(map(rows.count, each))) > 1:
+            raise ValueError(f"solutions must hold as many for each of the {self._runs.count} runs")
+        return transfer.joined([rows.take(own, None) for own in each])
+
+    def _outcomes(self, values: Any, violations: Any, genomes: Genomes) -> Columns:
+        """Return what is told as columns, one run after another, or raise."""
+        shape, reader = (*self._leading, rows.count(rows.take(genomes, 0))), self._runs.reader
+        if shape == (1,) and answers.is_single(values):
+            values, violations = [values], None if violations is None else [violations]
+        columns = reader.of_batch("values", values, shape)
+        if violations is not None:
+            violations = list(violations) if isinstance(violations, tuple) else violations
+            columns = answers.rated(columns, violation([violations], np, shape).ravel())
+        if self._constraints:
+            each = (solution for run in _as_lists(self._decoded(genomes)) for solution in run)
+            own = [sum(violation([g(one)], np) for g in self._constraints) for one in each]
+            columns = answers.rated(columns, np.array(own))
+        # A slip here would pass infeasible solutions for feasible ones.
+        if not (np.isnan(columns["value"]).all() or self._runs.is_empty(self._progress)):
+            given, before = "violation" in columns, self._runs.has_violations(self._progress)
+            if given != before and (before or self._has_values()):
+                raise ValueError("violations must be given to every tell of a run, or to none")
+        return columns
+
+    def _has_values(self) -> bool:
+        return not np.isnan(self._runs.result(self._progress, "caller").value).all()
+
+    def _put(self, genomes: Genomes, outcomes: Columns) -> tuple[Genomes, Columns]:
+        """Fill places that wait with told solutions, and return those that find no room."""
+        batch = self._runs.ask(self._progress)
+        told, waiting = self._decoded(genomes), self._decoded(self._waiting())
+        left = np.zeros(outcomes["value"].shape, bool)
+        for run, own in enumerate(_by_run(~batch.done)[1]):
+            found, same = matching.places(
+                rows.take(told, run), rows.take(waiting, run), self._handed_out
+            )
+            left[run], new = found < 0, (found >= 0) & ~same
+            batch.put_genomes((run, own[found[new]]), rows.take(genomes, (run, new)))
+            batch.put((run, own[found[found >= 0]]), trials.take(outcomes, (run, found >= 0)))
+        return rows.take((genomes, outcomes), _by_run(left))
 
     def _require_earlier(self, file: Checkpoint) -> None:
         """Refuse a file that holds anything but an earlier state of this loop."""
         entry, recorder = file.entry(""), self._progress.recorder
-        if entry is None or entry.generation < 0:
+        if entry is None:
             return
         if entry.generation > recorder.last:
-            cause = f"has {entry.generation + 1:,} tells, more than this loop: load it instead"
+            cause = (
+                f"has {entry.generation + 1:,} generations, more than this loop: load it instead"
+            )
             raise CheckpointError(file.path, cause)
         recorded = Recorder().due(entry.generation), recorder.generations
         _, there, here = np.intersect1d(*recorded, return_indices=True)
-        for name, held in entry.arrays["history"].items():
-            if not np.array_equal(held[:, there], recorder.columns[name][:, here], equal_nan=True):
-                raise CheckpointError(file.path, "is from a loop that was told other values")
+        same = all(
+            np.array_equal(held[:, there], recorder.columns[name][:, here], equal_nan=True)
+            for name, held in entry.arrays.get("history", {}).items()
+        )
+        own = [*self._progress.trials.blocks, *self._runs.unfinished(self._progress)]
+        stored = _told_in(entry.generation + 1, [entry.arrays.get("trials", {})])
+        if not (same and stored <= _told_in(entry.generation + 1, own)):
+            raise CheckpointError(file.path, "is from a loop that was told other values")
 
-    def _own_violations(self, solutions: Any) -> list[Any]:
-        return [
-            objectives.violation([g(solution) for g in self._constraints], np)
-            for run in self._as_lists(solutions)
-            for solution in run
-        ]
 
-    @staticmethod
-    def _as_lists(solutions: Any) -> list[list[Any]]:
-        return [one_by_one(rows.take(solutions, run)) for run in range(rows.count(solutions))]
+def _told_in(generation: int, parts: list[Columns]) -> set[tuple[int, int, str]]:
+    """Return the run, the place and the value of each trial of a generation."""
+    own = (trials.take(part, part["generation"] == generation) for part in parts if part)
+    return {
+        row for x in own for row in zip(x["run"], x["place"], map(repr, x["value"]), strict=True)
+    }
+
+
+def _by_run(chosen: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return an index of the chosen places, of which each run has as many."""
+    return tuple(index.reshape(len(chosen), -1) for index in np.nonzero(chosen))
+
+
+def _as_lists(solutions: Any) -> list[list[Any]]:
+    return [one_by_one(rows.take(solutions, run)) for run in range(rows.count(solutions))]

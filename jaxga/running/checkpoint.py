@@ -1,10 +1,12 @@
 """Saving runs, and resuming them if the file is theirs."""
 
+import contextlib
+import dataclasses
 import os
-import tempfile
+import secrets
 import time
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,46 +16,54 @@ import numpy as np
 from jaxga.base import transfer
 from jaxga.engine.algorithm import Algorithm
 from jaxga.engine.budget import Budget
-from jaxga.running.loop import Progress
-from jaxga.running.recorder import Recorder
+from jaxga.objectives.trials import Columns
+from jaxga.running.progress import Progress
 from jaxga.running.runs import Runs
 from jaxga.storage import archive, identity, migrations, settings
 from jaxga.storage.archive import CheckpointError, Entry
+from jaxga.storage.journal import Journal, Line
 from jaxga.storage.settings import as_text
 
 _SECONDS_BETWEEN_SAVES = 10.0
 _WORK_PER_SAVE = 20  # so that saving takes no more than 5% of the time
 
 
+def as_path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"checkpoint must be a path; got {path!r}")
+    return Path(path).expanduser().resolve()
+
+
 class Checkpoint:
-    """One file, with an entry for each algorithm that has started.
+    """One file, with an entry for each algorithm that has started, and the journal beside it.
 
     Attributes:
         algorithms: Those that were asked for, but with each preset as the file has it.
     """
 
-    def __init__(self, path: Any, asked: Mapping[Hashable, Algorithm]) -> None:
-        if not isinstance(path, str | os.PathLike):
-            raise TypeError(f"checkpoint must be a path; got {path!r}")
-        self.path, self._asked = Path(path).expanduser().resolve(), asked
+    def __init__(self, path: Path, asked: Mapping[Hashable, Algorithm]) -> None:
+        self.path, self._asked = path, asked
         names = {as_text(name): name for name in asked}
         if len(names) < len(asked):
             raise ValueError("with a checkpoint, the algorithms' names must differ as text")
         self._entries: dict[Hashable, Entry] = {}
         self._runs: dict[Hashable, Runs] = {}
-        self._interval, self._unwritten = _SECONDS_BETWEEN_SAVES, False
+        self._interval, self._noted = _SECONDS_BETWEEN_SAVES, False
         self.algorithms = dict(asked)
-        with archive.if_whole(self.path):
-            for entry in archive.read(self.path) if self.path.exists() else ():
+        with archive.if_whole(path):
+            entries = archive.read(path) if path.exists() else []
+            self._journal = Journal(path, entries[0].save if entries else None)
+            self._unwritten = self._journal.add_to(entries)
+            for entry in entries:
                 if entry.name not in names:
                     unnamed = entry.name == as_text("")
                     held = "one unnamed algorithm" if unnamed else f"the algorithm {entry.name}"
-                    raise CheckpointError(self.path, f"holds {held}, which this call does not")
+                    raise CheckpointError(path, f"holds {held}, which this call does not")
                 ga = asked[name := names[entry.name]]
                 self._entries[name] = migrations.of_header(entry, ga)
                 self.algorithms[name] = settings.as_stored(ga, entry.preset, entry.identity)
         if not transfer.same_everywhere([self.generation(name) for name in asked]):
-            raise CheckpointError(self.path, "is not the same file in every process")
+            raise CheckpointError(path, "is not the same file in every process")
 
     def entry(self, name: Hashable) -> Entry | None:
         return self._entries.get(name)
@@ -67,6 +77,7 @@ class Checkpoint:
     def attach(self, name: Hashable, runs: Runs, budget: Budget | None = None) -> None:
         """Take the runs of an algorithm, and check that what the file holds is theirs."""
         self._runs[name] = runs
+        runs.fingerprint()  # before any evaluation can change it
         if not (entry := self.entry(name)):
             return
         with archive.if_whole(self.path):
@@ -76,73 +87,80 @@ class Checkpoint:
                 "has runs that a target or patience stopped at different generations, "
                 "so they can go on only with the same target and patience"
             )
-        if cause:
-            raise CheckpointError(self.path, cause)
-        if entry.generation >= 0:
+        if not cause:
             with archive.if_whole(self.path):
-                entry.arrays = self._structured(entry, runs)
-        if cause := identity.difference(entry, runs.reading, runs.outcomes):
+                runs.load(entry)
+        if cause := cause or (budget and _beyond(entry, runs, budget)) or runs.difference(entry):
             raise CheckpointError(self.path, cause)
-        if budget and entry.generation > budget.generations:
-            ends = f"this budget of {budget.stop_reason} ends at {budget.generations:,}"
-            raise CheckpointError(self.path, f"is at generation {entry.generation:,}, and {ends}")
 
-    def require_writable(self) -> None:
-        if transfer.leads():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.path.parent).close()
+    def resume(self, name: Hashable) -> Progress:
+        """Return the runs as they were saved, or before their start."""
+        entry = self.entry(name)
+        return self._runs[name].resume(entry) if entry else Progress()
 
-    def resume(self, name: Hashable) -> Progress | None:
-        """Return the runs as they were saved, if they had been evaluated."""
-        if self.generation(name) < 0:
-            return None
-        entry, runs = self._entries[name], self._runs[name]
-        recorder = Recorder(Recorder().due(entry.generation), entry.arrays["history"])
-        runs.error = entry.error
-        return Progress(runs.scatter(entry.arrays["state"]), recorder, entry.seconds)
+    def note(self, name: Hashable, progress: Progress, trials: Columns) -> None:
+        """Put trials that have just ended on the disk."""
+        self._noted = True
+        if name not in self._entries or not self._journal.save:
+            self.offer(name, progress, last=True)
+            return
+        error = self._runs[name].error if "error" in trials else None
+        with self._or_warn():
+            self._journal.append(Line(as_text(name), progress.seconds, error, trials))
 
     def offer(self, name: Hashable, progress: Progress, last: bool = False) -> None:
-        """Save if it is time to. A failure to write ends nothing: the runs are still good."""
+        """Save if it is time to."""
         entry, began = self.entry(name), time.perf_counter()
         if entry and not last and progress.seconds - entry.seconds < self._interval:
             return
-        if self.generation(name) < progress.generation:
+        if self._runs[name].is_empty(progress):
+            self._unwritten |= self._entries.pop(name, None) is not None
+        elif self._noted or self.generation(name) < progress.generation:
             self.hold(name, progress)
-        try:
+        with self._or_warn():
             self.write()
-        except OSError as error:
-            message = f"could not write the checkpoint {self.path}, which stays as it was: {error}"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
         cost = transfer.agreed(time.perf_counter() - began) if entry else 0  # the first compiles
         self._interval = max(_SECONDS_BETWEEN_SAVES, _WORK_PER_SAVE * cost)
 
     def hold(self, name: Hashable, progress: Progress, waiting: bool = False) -> None:
         """Take the runs as they stand, for the next `write`."""
-        runs, arrays = self._runs[name], {}
-        if progress.generation >= 0:
-            state = runs.gather(progress.states)
-            probes = dict(zip(("genomes", "outcomes"), runs.probes(state) or (), strict=False))
-            arrays = {"state": state, "history": progress.recorder.columns, "probes": probes}
-        self._unwritten = True
+        runs = self._runs[name]
         self._entries[name] = Entry(
             name=as_text(name),
             identity=self._identity(name),
             generation=progress.generation,
             seconds=progress.seconds,
             goal=_goal(runs),
-            level=bool(np.ptp(progress.generations(runs)) == 0),
+            level=bool(np.ptp(runs.generations(progress)) == 0),
             waiting=waiting,
             error=runs.error,
             preset=settings.preset_of(self._asked[name]),
             widened=runs.x64 and not jax.config.jax_enable_x64,
             digests=identity.digests(runs.reading),
-            arrays=arrays,
+            fingerprint=runs.fingerprint(),
+            arrays=runs.arrays(progress),
         )
+        self._unwritten = True
 
     def write(self) -> None:
         if self._unwritten and transfer.leads():
-            archive.write(self.path, list(self._entries.values()))
+            save = secrets.token_hex(8)
+            entries = [dataclasses.replace(entry, save=save) for entry in self._entries.values()]
+            if entries:
+                archive.write(self.path, entries)
+            else:
+                self.path.unlink(missing_ok=True)
+            self._journal.restart(save)
         self._unwritten = False
+
+    @contextlib.contextmanager
+    def _or_warn(self) -> Iterator[None]:
+        """A failure to write ends nothing: the runs are still good."""
+        try:
+            yield
+        except OSError as error:
+            message = f"could not write the checkpoint {self.path}, which stays as it was: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
 
     def _identity(self, name: Hashable) -> settings.Settings:
         runs = self._runs[name]
@@ -150,21 +168,18 @@ class Checkpoint:
         with runs.locally():
             return settings.of_search(search, runs.kind, runs.key.words, runs.count)
 
-    def _structured(self, entry: Entry, runs: Runs) -> dict[str, Any]:
-        state, row = runs.shapes(any(name.endswith("/scores/violations") for name in entry.arrays))
-        with runs.settings():
-            genomes = jax.eval_shape(lambda state: state.evaluated()[0].genomes, state)
-        probes = len(entry.arrays.get("probes/outcomes", ()))
-        wanted = {
-            "state": archive.reshaped(state, runs.count),
-            "history": archive.reshaped(row, runs.count, len(Recorder().due(entry.generation))),
-        }
-        if runs.kind != "AskTell":
-            wanted["probes"] = {
-                "genomes": archive.reshaped(genomes, probes, dropped=1),
-                "outcomes": archive.reshaped(row["best"], probes, 2),
-            }
-        return archive.structured(migrations.of_arrays(entry, archive.named(wanted)), wanted)
+
+def _beyond(entry: Entry, runs: Runs, budget: Budget) -> str | None:
+    """Return in words how an entry has gone past a budget, if it has."""
+    ends = f"this budget of {budget.stop_reason} ends at"
+    if entry.generation > budget.generations:
+        return f"is at generation {entry.generation:,}, and {ends} {budget.generations:,}"
+    if not (budget.stop_reason and (trials := entry.arrays.get("trials"))):
+        return None
+    made = runs.search.evaluations_by(trials["generation"] - 1) + trials["place"] + 1
+    allowed = runs.search.evaluations_by(budget.generations) + budget.spare
+    made = made[trials["repeat"] == 0].max(initial=0)
+    return f"is at evaluation {made:,}, and {ends} {allowed:,}" if made > allowed else None
 
 
 def _goal(runs: Runs) -> str:

@@ -16,16 +16,19 @@ from jaxga.objectives import precision
 from jaxga.running import memory
 from jaxga.running.gpu.programs import program_for
 from jaxga.running.layout import in_even_waves, lay_out
+from jaxga.running.loop import ChunkedRuns
 from jaxga.running.program import Piece, integers
-from jaxga.running.runs import Advanced, Runs
+from jaxga.running.progress import Progress
+from jaxga.running.runs import Advanced
 from jaxga.spaces import Genomes
-from jaxga.storage import probes
+from jaxga.storage import identity, probes
+from jaxga.storage.archive import Arrays, Entry
 
 _BYTES_A_SECOND = 2.5e8  # of a chunk: each chunk copies the states, so huge ones get longer chunks
 _GENERATIONS_A_START = 16  # at most: a kernel's start is mostly the host's overhead
 
 
-class DeviceRuns(Runs):
+class DeviceRuns(ChunkedRuns):
     """Its states are a list with an entry for each share.
 
     On a CPU, runs one after another stay in cache and beat `vmap`, and XLA keeps so small a
@@ -85,7 +88,7 @@ class DeviceRuns(Runs):
 
     def first_pace(self, seconds: float) -> float:
         if not self.program.pace:
-            return super().first_pace(seconds)
+            return 1 / seconds
         return min(self.program.pace / len(self._indices()), _GENERATIONS_A_START / seconds)
 
     def start(self) -> list[Any]:
@@ -125,19 +128,36 @@ class DeviceRuns(Runs):
     def scatter(self, gathered: Any) -> list[Any]:
         return [rows.take(gathered, runs) for runs in self._indices()]
 
-    def shapes(self, violations: bool) -> tuple[Any, Any]:
+    def shapes(self, stored: Arrays) -> tuple[Any, Any]:
         start, row = Piece.start().for_one_run, Piece(Search.row).for_one_run
         with self.settings():
             state = jax.eval_shape(start, (self.reading, (self.key,)), integers())
             return state, jax.eval_shape(row, (self.reading, ()), state)
 
-    def probes(self, gathered: Any) -> tuple[Genomes, np.ndarray]:
+    def arrays(self, progress: Progress) -> dict[str, Any]:
+        arrays = super().arrays(progress)
         with self.locally():
-            space, first = self.search.ga.space, rows.take(gathered, 0)
+            space, first = self.search.ga.space, rows.take(arrays["state"], 0)
             genomes = transfer.fetch(probes.best_and_random(space, first))
-        return genomes, self.outcomes(genomes)
+        return arrays | {"probes": {"genomes": genomes, "outcomes": self._outcomes(genomes)}}
 
-    def outcomes(self, genomes: Genomes) -> np.ndarray:
+    def load(self, entry: Entry) -> None:
+        super().load(entry)
+        if "probes" not in entry.arrays:
+            raise ValueError("it has no probes")
+
+    def difference(self, entry: Entry) -> str | None:
+        cause = super().difference(entry)
+        if cause or "objective" in identity.comparable(entry, self.reading):
+            return cause
+        stored, task = entry.arrays["probes"], self.search.task
+        known = [(stored["genomes"], stored["outcomes"])]
+        if self.reading.comparable and task.every is None and task.reevaluations is None:
+            known.append(probes.bests(entry.arrays["state"]))
+        return identity.of_outcomes(known, self._outcomes)
+
+    def _outcomes(self, genomes: Genomes) -> np.ndarray:
+        """Return a row for each genome with its cost and its violation, outside any budget."""
         (search,) = self.reading.arguments
         with self.locally():
             return transfer.fetch(probes.outcomes(search.task, search.ga.space, genomes))

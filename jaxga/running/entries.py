@@ -1,5 +1,6 @@
 """The one-call entries: `minimize`, `maximize` and `compare`."""
 
+import contextlib
 import inspect
 import os
 from collections.abc import Hashable, Mapping
@@ -12,7 +13,7 @@ import numpy as np
 from jaxga.analysis.conclusion import require_an_answer
 from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
-from jaxga.base import checks, devices, functions, machine, random
+from jaxga.base import checks, devices, functions, machine, random, transfer
 from jaxga.engine.algorithm import Algorithm
 from jaxga.engine.budget import Budget
 from jaxga.engine.goal import Goal
@@ -21,12 +22,13 @@ from jaxga.engine.sharing import share_structure
 from jaxga.objectives import Constrained, Objective, as_task
 from jaxga.objectives.evaluator import Evaluator
 from jaxga.presets import as_ga
-from jaxga.running.checkpoint import Checkpoint
+from jaxga.running.checkpoint import Checkpoint, as_path
 from jaxga.running.device import DeviceRuns
+from jaxga.running.external import ExternalRuns
 from jaxga.running.gpu.fusing import ON_THE_HOST
-from jaxga.running.python import PythonRuns
-from jaxga.running.runs import Runs
-from jaxga.running.sequence import Callback, run_all
+from jaxga.running.python import on_the_cpu
+from jaxga.running.sequence import Callback, Work, run_all
+from jaxga.storage import lock
 
 
 def minimize(
@@ -49,7 +51,8 @@ def minimize(
 ) -> Result:
     """Search for the solution with the smallest value.
 
-    Of the stops, the first that is met ends a run. Ctrl-C returns the result so far.
+    Of the stops, the first that is met ends a run. Ctrl-C returns the result so far, and any
+    exception carries it as `result`.
 
     Args:
         objective: A JAX function from one solution to a number or an `Evaluation`, or a wrapper
@@ -58,8 +61,9 @@ def minimize(
         key: A seed or a JAX key. Run i depends on it and on i alone.
         runs: How many independent runs to make. Every array of the result then gains a leading
             axis of that length.
-        evaluations: Stop at the last whole generation within so many evaluations for each run.
-            With no other stop, or only a `target`, this is 100,000.
+        evaluations: Stop within so many evaluations for each run: exactly there for an `External`
+            objective, and otherwise at the last whole generation. With no other stop, or only a
+            `target`, this is 100,000.
         generations: Stop so many generations after the first population.
         target: Stop a run once it has a feasible value that is this good.
         patience: Stop a run after so many generations without a better solution.
@@ -123,10 +127,17 @@ def compare(
         raise TypeError(f"algorithms must be a dict with a name for each GA; got {algorithms!r}")
     if constraints is not None:
         objective = Constrained(objective, constraints)
-    key, runs = random.as_key(key), checks.whole("runs", runs, 1)
-    asked = {name: as_ga(algorithm) for name, algorithm in algorithms.items()}
-    checks.require_host(objective, key, list(asked.values()), initial)
     evaluator, sign = Evaluator.of(objective), -1.0 if maximize else 1.0
+    if evaluator and transfer.process_count() > 1:
+        raise ValueError(
+            "under jax.distributed, every process would evaluate an External objective on its "
+            "own. Search from one process, and give External an executor"
+        )
+    engine = on_the_cpu if evaluator else contextlib.nullcontext
+    with engine():
+        key, runs = random.as_key(key), checks.whole("runs", runs, 1)
+        asked = {name: as_ga(algorithm) for name, algorithm in algorithms.items()}
+        checks.require_host(objective, key, list(asked.values()), initial)
     goal = Goal.of(target, patience, sign)
     if not isinstance(fused, bool | np.bool_ | None):
         raise TypeError(f"fused must be True, False or None; got {fused!r}")
@@ -135,29 +146,31 @@ def compare(
     if not (callback is None or callable(callback)):
         raise TypeError(f"callback must be a function of the result so far; got {callback!r}")
     functions.forget()
-    file = None if checkpoint is None else Checkpoint(checkpoint, asked)
-    gas = file.algorithms if file else asked
 
-    def planned(name: Hashable, ga: Algorithm) -> tuple[Runs, Budget]:
+    def planned(name: Hashable, ga: Algorithm) -> Work:
         def search() -> Search:
             return Search.of(ga, as_task(objective).replace(sign=sign), initial, goal, runs)
 
-        own: Runs
+        own: ExternalRuns | DeviceRuns
         if evaluator:
-            own = PythonRuns(ga, key, runs, sign, initial, evaluator.constraints, goal, evaluator)
+            own = ExternalRuns(ga, key, runs, sign, initial, goal, evaluator)
         else:
             x64 = jax.config.jax_enable_x64 or bool(file and file.is_widened(name))
             own = DeviceRuns(search, key, runs, x64, pool, fused)
         return own, Budget.of(own.search, evaluations, generations, seconds, patience)
 
-    with ThreadPoolExecutor(machine.cores()) as pool:
-        # On an accelerator, each branch of a shared program would wait for the host.
-        shared = gas if devices.accelerated() else share_structure(gas)
-        work = {name: planned(name, ga) for name, ga in shared.items()}
+    path = None if checkpoint is None else as_path(checkpoint)
+    locked = lock.writing(path) if path else contextlib.nullcontext()
+    with locked, ThreadPoolExecutor(machine.cores()) as pool:
+        with engine():
+            file = Checkpoint(path, asked) if path else None
+            gas = file.algorithms if file else asked
+            # On an accelerator, each branch of a shared program would wait for the host.
+            shared = gas if devices.accelerated() else share_structure(gas)
+            work = {name: planned(name, ga) for name, ga in shared.items()}
         if file:
             for name, (own, budget) in work.items():
                 file.attach(name, own, budget)
-            file.require_writable()
         results = run_all(work, file, callback, progress)
     require_an_answer(list(results.values()))
     return Study(results)
@@ -174,5 +187,13 @@ def _alone(
         return callback(result[0])
 
     own, count = (told if callable(callback) else callback, 1) if runs is None else (callback, runs)
-    result = compare(objective, {"": algorithm}, runs=count, callback=own, **options)[""]
-    return result[0] if runs is None else result
+
+    def only(study: Study) -> Result:
+        return study[""][0] if runs is None else study[""]
+
+    try:
+        return only(compare(objective, {"": algorithm}, runs=count, callback=own, **options))
+    except BaseException as error:
+        if isinstance(study := vars(error).get("result"), Study):
+            vars(error)["result"] = only(study)
+        raise

@@ -31,7 +31,7 @@ def device_is_half_free() -> bool:
 
 def least_for_one_run(ga: Algorithm, runs: int) -> int:
     """Return the bytes of two populations and the children on a device, if they fit."""
-    genome = jax.tree.leaves(_sample.eval_shape(ga.space))
+    genome = jax.tree.leaves(sample.eval_shape(ga.space))
     member = 8 + sum(leaf.size * leaf.dtype.itemsize for leaf in genome)
     parts = math.gcd(len(devices.in_use()), ga.islands)
     require_room_for_one_run(least := (2 * ga.population_size + ga.offspring) * member // parts)
@@ -61,7 +61,7 @@ def require_room_for_one_run(needed: int) -> None:
 
 @jax.jit
 @functions.usual_rules()
-def _sample(space: Space) -> Genomes:
+def sample(space: Space) -> Genomes:
     return space.sample(random.as_key(0), 1)
 
 

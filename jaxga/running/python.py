@@ -1,10 +1,9 @@
-"""Runs whose values come from Python: the engine in float64, one generation at a time."""
+"""Runs whose values come from Python: the engine on the CPU in float64, a generation at a time."""
 
-import traceback
-import warnings
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,173 +11,240 @@ import numpy as np
 from jax import Array
 
 from jaxga.analysis.candidates import solutions_of
-from jaxga.base import devices, functions, rows, transfer
+from jaxga.analysis.result import Result
+from jaxga.base import functions, transfer
 from jaxga.base.functions import Reading
-from jaxga.base.fusion import when
+from jaxga.base.totals import Count
 from jaxga.engine.algorithm import Algorithm
-from jaxga.engine.goal import Goal, Standing
+from jaxga.engine.goal import REASONS, Goal
 from jaxga.engine.search import Outcome, Search
 from jaxga.members.evaluation import Evaluation
-from jaxga.objectives import Task
-from jaxga.objectives.evaluator import Evaluator
-from jaxga.running import memory
-from jaxga.running.runs import Advanced, Runs
-from jaxga.spaces import Genomes
-from jaxga.storage import probes
+from jaxga.objectives import Task, trials
+from jaxga.objectives.answers import Reader
+from jaxga.objectives.trials import Batch, Columns, Trials
+from jaxga.running import carrying, memory, pieces
+from jaxga.running.carrying import Carried
+from jaxga.running.progress import Progress
+from jaxga.running.runs import Runs
+from jaxga.storage import archive
+from jaxga.storage.archive import Arrays, Entry
 
 
-class Told(NamedTuple):
-    """The states after a generation, with their row of history and their standing."""
-
-    states: Any
-    row: dict[str, Any]
-    standing: Standing | None
+def on_the_cpu() -> contextlib.AbstractContextManager[Any]:
+    """A TPU has no float64, and JAX would take most of a GPU's memory from the objective."""
+    return jax.default_device("cpu")
 
 
 class PythonRuns(Runs):
-    """With an `evaluator` they move on by themselves, and without one through `ask` and `tell`."""
+    """`ask` gives the next generation as a batch, the caller fills it in, and `tell` admits it.
 
-    first_chunk, longest_chunk = 0, 1  # evaluations may be dear, so Ctrl-C loses few of them
+    Attributes:
+        stored: A checkpoint's trials that are in no whole generation, by generation and repeat.
+    """
+
+    kind = "AskTell"
 
     def __init__(
         self,
         ga: Algorithm,
         key: Array,
         count: int,
-        sign: float,
+        task: Task,
         initial: Any,
-        constraints: int,
-        goal: Goal | None = None,
-        evaluator: Evaluator | None = None,
+        goal: Goal | None,
+        reader: Reader,
     ) -> None:
         super().__init__(key, count, x64=True)
-        self.kind, self._evaluator = "External" if evaluator else "AskTell", evaluator
-        if evaluator and transfer.process_count() > 1:
-            raise ValueError(
-                "under jax.distributed, every process would evaluate an External objective on its "
-                "own. Search from one process, and give External an executor"
-            )
+        self.reader, self.stored = reader, dict[tuple[int, int], Columns]()
+        self._asked: tuple[Batch, Any] | None = None
+        self._unread = False
         with self.locally():
             memory.least_for_one_run(ga, count)
-            task = Task(None, sign, constraints=constraints)
             self.search = Search.of(ga, task, initial, goal, count)
-            self.reading = self.search.read()
+            self.genome_shapes = memory.sample.eval_shape(ga.space)
+            self.reading = self._first_reading()
+        self._reading = self.reading
+        self._carried = carrying.VIOLATION if task.constraints else {}
 
-    def ask(self, told: Told | None) -> tuple[Any, Any]:
-        """Return the next solutions, or the first, and the states that wait for their values."""
-        if told is None:
-            genomes, asked = self._call(_start, np.arange(self.count), shared=(self.key,))
+    @contextlib.contextmanager
+    def locally(self) -> Iterator[None]:
+        with self.settings(), on_the_cpu():
+            yield
+
+    def has_violations(self, progress: Progress) -> bool:
+        in_part = any("violation" in part for part in self.unfinished(progress))
+        return in_part or "violation" in self._carried
+
+    def ask(self, progress: Progress) -> Batch:
+        """Return the batch of the next generation, with all that is known of it."""
+        if batch := self.open_batch(progress):
+            return batch
+        if progress.states is None:
+            genomes, asked = self._call(pieces.start, np.arange(self.count), shared=(self.key,))
         else:
-            genomes, asked = self._call(_vary, told.states)
-        with self.locally():
-            return solutions_of(self.search.ga.space, genomes), asked
+            genomes, asked = self._call(pieces.vary, progress.states.states)
+        self._asked = self._restored(Batch(genomes, progress.generation + 1)), asked
+        self.stored.pop((progress.generation + 1, 0), None)
+        return self._asked[0]
 
-    def tell(self, told: Told | None, asked: Any, values: np.ndarray, violations: Any) -> Told:
-        """Finish a generation with values in the caller's sign. Runs that have stopped stay."""
-        before = told.states if told and self.search.goal else None
-        evaluation = Evaluation(self.search.task.sign * values, violations)
-        return _fetched(self._call(_tell, before, asked, evaluation))
+    def open_batch(self, progress: Progress) -> Batch | None:
+        """Return the batch of the next generation, if it has been asked for."""
+        current = self._asked and self._asked[0].generation > progress.generation
+        return self._asked[0] if self._asked and current else None
+
+    def solutions(self, batch: Batch) -> Any:
+        with self.locally():
+            return solutions_of(self.search.ga.space, batch.genomes)
+
+    def tell(self, progress: Progress) -> Progress:
+        """Return the runs after the open batch, whose places that still wait count as failures."""
+        assert self._asked
+        batch, asked = self._asked
+        self._carry(carrying.widened(self._carried, batch.columns))
+        before = progress.states.states if progress.states and self.search.goal else None
+        evaluation = carrying.evaluation(batch.columns, self._carried, self.search.task.sign)
+        told = _fetched(self._call(pieces.tell, before, asked, batch.genomes, evaluation))
+        recorder = progress.recorder.extended(np.array([batch.generation]), told.row)
+        kept = progress.trials.extended(batch.finished())
+        return Progress(told, recorder, progress.seconds, told.standing, kept)
+
+    def unfinished(self, progress: Progress) -> list[Columns]:
+        """Return the trials that are in no whole generation."""
+        batch = self.open_batch(progress)
+        own = {(batch.generation, 0): batch.finished()} if batch else {}
+        return [part for part in (self.stored | own).values() if trials.count(part)]
+
+    def is_empty(self, progress: Progress) -> bool:
+        return super().is_empty(progress) and not self.unfinished(progress)
+
+    def result(self, progress: Progress, reason: str) -> Result:
+        return self._concluded(*self._so_far(progress), reason)
 
     def prepare(self, rows: int) -> None:
-        told = None
-        for size in (self.search.ga.population_size, self.search.ga.offspring):
-            zeros = np.zeros((self.count, size))
-            told = self._tell_table(told, self.ask(told)[1], np.stack([zeros, zeros], axis=-1))
+        if self._unread:
+            return
+        progress = Progress()
+        for _ in range(2):
+            self.solutions(self.ask(progress))
+            progress = self.tell(progress)
+        self._asked = None
 
-    def start(self) -> Told:
-        return self._generation(None)
+    def finish(self, states: pieces.Told) -> Outcome:
+        outcome = jax.tree.map(np.array, self._call(Search.finish, states.states))
+        for _, costs, feasible in outcome.candidates:
+            costs[~feasible & (costs == np.inf)] = np.nan  # it was skipped
+        return outcome
 
-    def advance(self, states: Told, gaps: np.ndarray) -> Advanced:
-        told = self._generation(states) if gaps.item() else states
-        return told, told.row, told.standing
-
-    def finish(self, states: Told) -> Outcome:
-        return jax.tree.map(np.array, self._call(Search.finish, states.states))
-
-    def gather(self, states: Told) -> Any:
+    def gather(self, states: pieces.Told) -> Any:
         return transfer.fetch(transfer.without_keys(states.states))
 
-    def scatter(self, gathered: Any) -> Told:
-        return _fetched(self._call(_told, gathered))
+    def scatter(self, gathered: Any) -> pieces.Told:
+        return _fetched(self._call(pieces.told, gathered))
 
-    def shapes(self, violations: bool) -> tuple[Any, Any]:
-        def first(reading: Reading, key: Any) -> Any:
-            (search,), zeros = reading.arguments, jnp.zeros(self.search.ga.population_size)
-            asked = search.sample(transfer.with_keys(key), jnp.int32(0))
-            told = _tell(search, None, asked, Evaluation(zeros, zeros if violations else None))
+    def arrays(self, progress: Progress) -> dict[str, Any]:
+        every = trials.joined([*progress.trials.blocks, *self.unfinished(progress)])
+        return super().arrays(progress) | {"trials": every}
+
+    def load(self, entry: Entry) -> None:
+        every = entry.take_trials()
+        super().load(entry)
+        if every:
+            sizes = self.search.ga.population_size, self.search.ga.offspring
+            trials.require_valid(every, self.genome_shapes, self.count, sizes)
+            entry.arrays["trials"] = every
+
+    def resume(self, entry: Entry) -> Progress:
+        whole = Trials()
+        if every := entry.arrays.get("trials"):
+            self.reader.expect(every)
+            closed = (every["generation"] <= entry.generation) & (every["repeat"] == 0)
+            whole, rest = Trials.of(trials.take(every, closed)), trials.take(every, ~closed)
+            keys = np.stack([rest["generation"], rest["repeat"]], axis=1)
+            for key in np.unique(keys, axis=0):
+                self.stored[tuple(key.tolist())] = trials.take(rest, (keys == key).all(axis=1))
+        if entry.generation >= 0:
+            self._carry(carrying.of_stored(archive.named(entry.arrays)))
+        progress = super().resume(entry)
+        standing = progress.states and progress.states.standing
+        return dataclasses.replace(progress, standing=standing, trials=whole)
+
+    def shapes(self, stored: Arrays) -> tuple[Any, Any]:
+        carried = carrying.of_stored(stored)
+        blank = carrying.blank(carried, (self.search.ga.population_size,))
+
+        def first(reading: Reading, key: Any, evaluation: Evaluation) -> Any:
+            (search,) = reading.arguments
+            genomes, asked = pieces.start(search, transfer.with_keys(key), jnp.int32(0))
+            told = pieces.tell(search, None, asked, genomes, evaluation)
             return transfer.without_keys(told.states), told.row
 
         with self.locally(), functions.usual_rules():
-            return jax.eval_shape(first, self.reading, self.key)
+            return jax.eval_shape(first, self._read_for(carried), self.key, blank)
 
-    def probes(self, gathered: Any) -> tuple[Genomes, np.ndarray] | None:
+    def _carry(self, carried: Carried) -> None:
+        if carried != self._carried or self._unread:
+            self._reading, self._carried, self._unread = self._read_for(carried), carried, False
+
+    def _read_for(self, carried: Carried) -> Reading:
+        if functions.is_trusted(self.search.ga) or not (
+            self._unread or carried.keys() - {"violation"}
+        ):
+            return self.reading
+        one = carrying.blank(carried, ())
         with self.locally():
-            first = rows.take(gathered, 0)
-            return transfer.fetch(probes.best_and_worst(first)) if self._evaluator else None
+            return self.search.read((one.features, one.aux))
 
-    def outcomes(self, genomes: Genomes) -> np.ndarray:
-        with self.locally():
-            solutions = solutions_of(self.search.ga.space, rows.take(genomes, None))
-        table, errors = self._evaluate(solutions, afresh=True)
-        if errors:  # a broken objective must not pass for another one
-            raise errors[0]
-        return table[0] * [self.search.task.sign, 1]
+    def _first_reading(self) -> Reading:
+        try:
+            return self.search.read()
+        except (TypeError, ValueError, AttributeError) as error:
+            if "None" not in str(error):
+                raise
+        # An own operator may want features, which have no shape until the first are told.
+        self._unread = True
+        return Reading.of(self.search, stamp=object())
 
-    def _evaluate(self, solutions: Any, afresh: bool = False) -> tuple[np.ndarray, list[Exception]]:
-        assert self._evaluator
-        outcomes = self._evaluator(self.search.ga.space, solutions, afresh)
-        table = np.array([[(one.value, one.violation) for one in run] for run in outcomes], float)
-        return table, [one.error for run in outcomes for one in run if one.error]
+    def _restored(self, batch: Batch) -> Batch:
+        """Put stored trials in their places, with their genomes: another machine makes others."""
+        if known := self.stored.get((batch.generation, batch.repeat)):
+            batch.put((known["run"], known["place"]), known)
+        return batch
 
-    def _generation(self, told: Told | None) -> Told:
-        solutions, asked = self.ask(told)
-        going = np.s_[:] if not (told and told.standing) else told.standing.stopped == 0
-        evaluated, errors = self._evaluate(rows.take(solutions, going))
-        if told is None and len(errors) == evaluated[..., 0].size:
-            raise errors[0]
-        if errors and self.error is None:
-            self.error = "".join(traceback.format_exception(errors[0]))
-            message = "an evaluation raised, and counts as failed; so will any others"
-            warnings.warn(f"{message}\n{self.error}", RuntimeWarning, stacklevel=1)
-        table = np.zeros((self.count, *evaluated.shape[1:]))
-        table[going] = evaluated
-        return self._tell_table(told, asked, table)
+    def _so_far(self, progress: Progress) -> tuple[Progress, Outcome]:
+        """Count a generation that is partly evaluated, but keep the last whole population."""
+        has_stored = (progress.generation + 1, 0) in self.stored
+        batch = self.ask(progress) if has_stored else self.open_batch(progress)
+        if not (batch and batch.done.any()):
+            return progress, self.finish(progress.states)
+        ahead = self.tell(progress)
+        outcome, missing = self.finish(ahead.states), np.sum(~batch.done, axis=1)
+        if progress.states is not None:
+            whole, row = self.finish(progress.states), progress.states.row
+            candidates = [outcome.candidates[0], *whole.candidates[1:]]
+            outcome = outcome._replace(candidates=candidates, unrepaired=whole.unrepaired)
+            row = row | {"best": ahead.states.row["best"]}
+            recorder = progress.recorder.extended(np.array([batch.generation]), row)
+            ahead = dataclasses.replace(ahead, recorder=recorder)
+        if ahead.standing:
+            before = progress.standing.stopped if progress.standing else 0 * missing
+            after, missing = ahead.standing.stopped, missing * (before == 0)
+            stopped = np.where(after == REASONS.index("target"), after, before)
+            ahead = dataclasses.replace(ahead, standing=ahead.standing._replace(stopped=stopped))
+        evaluations, failed = (
+            Count.of(c.exact() - missing) for c in (outcome.evaluations, outcome.failed)
+        )
+        return ahead, outcome._replace(evaluations=evaluations, failed=failed)
 
-    def _tell_table(self, told: Told | None, asked: Any, table: np.ndarray) -> Told:
-        violations = table[..., 1] if self.search.task.constraints else None
-        return self.tell(told, asked, table[..., 0], violations)
+    def _concluded(self, progress: Progress, outcome: Outcome, reason: str) -> Result:
+        return super()._concluded(
+            progress, outcome._replace(aux=self.reader.aux(outcome.aux)), reason
+        )
 
     def _call(self, piece: Callable[..., Any], *each: Any, shared: tuple[Any, ...] = ()) -> Any:
         with self.locally():
-            return _over_runs(piece, devices.accelerated(), self.reading, shared, each)
+            return pieces.over_runs(piece, self._reading, shared, each)
 
 
-def _fetched(told: Told) -> Told:
+def _fetched(told: pieces.Told) -> pieces.Told:
     row, standing = transfer.fetch((told.row, told.standing))
-    return Told(told.states, {name: column[:, None] for name, column in row.items()}, standing)
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-@functions.usual_rules()
-def _over_runs(piece: Any, vectorized: bool, reading: Reading, shared: Any, each: Any) -> Any:
-    shared, each = transfer.with_keys((shared, each))
-    return devices.over_runs(lambda own: piece(*reading.arguments, *shared, *own), each, vectorized)
-
-
-def _start(search: Search, key: Array, run: Array) -> tuple[Genomes, Any]:
-    return (state := search.sample(key, run)).asked.genomes, state
-
-
-def _vary(search: Search, state: Any) -> tuple[Genomes, Any]:
-    return (state := search.ga.vary(state)).asked.genomes, state
-
-
-def _tell(search: Search, before: Any, asked: Any, evaluation: Evaluation) -> Told:
-    state = search.ga.admit(asked, evaluation)
-    if before is not None:
-        state = when(jnp.asarray(search.stopped(before)), lambda _: before, state)
-    return _told(search, state)
-
-
-def _told(search: Search, state: Any) -> Told:
-    return Told(state, search.row(state), search.standing(state))
+    return pieces.Told(told.states, {name: x[:, None] for name, x in row.items()}, standing)

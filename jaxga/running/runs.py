@@ -8,18 +8,23 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxga.analysis.conclusion import conclude
+from jaxga.analysis.result import Result
 from jaxga.base import devices, transfer
 from jaxga.base.functions import Reading
-from jaxga.engine.goal import Standing
+from jaxga.engine.goal import REASONS, Standing
 from jaxga.engine.search import Outcome, Search
-from jaxga.running.recorder import Columns
-from jaxga.spaces import Genomes
+from jaxga.running.progress import Progress
+from jaxga.running.recorder import Columns, Recorder
+from jaxga.storage import archive, identity, migrations
+from jaxga.storage.archive import Arrays, Entry
+from jaxga.storage.fingerprint import Fingerprint
 
 Advanced = tuple[Any, Columns, Standing | None]
 
 
 class Runs(ABC):
-    """Works on the states of `count` runs. It never changes them, so Ctrl-C cannot spoil them.
+    """Works on the states of `count` runs, and turns them into a result or a checkpoint's arrays.
 
     Attributes:
         kind: Of objective.
@@ -33,8 +38,6 @@ class Runs(ABC):
     search: Search
     reading: Reading
     error: str | None = None
-    first_chunk, longest_chunk = 32, 2**30  # in generations
-    chunk_seconds = 0.25  # long enough to hide the host's overhead, short enough for Ctrl-C
 
     def __init__(self, key: jax.Array, count: int, x64: bool) -> None:
         self.key, self.count, self.x64 = transfer.fetch(transfer.without_keys(key)), count, x64
@@ -52,25 +55,66 @@ class Runs(ABC):
         with self.settings(), jax.default_device(devices.local()):
             yield
 
-    def first_pace(self, seconds: float) -> float:
-        """Return the generations a second to expect, if the first populations took so long."""
-        return 1 / seconds
+    def generations(self, progress: Progress) -> np.ndarray:
+        """Return each run's last generation."""
+        if progress.standing is None:
+            return np.full(self.count, progress.generation)
+        counts, places = np.unique(progress.standing.evaluations.exact(), return_inverse=True)
+        return np.array([self.search.generation_within(count) for count in counts])[places]
 
-    def widened_for(self, states: Any) -> bool:
-        """Move to 64 bits if the first populations show that 32 are too few, and say whether."""
-        return False
+    def result(self, progress: Progress, reason: str) -> Result:
+        """Return what the runs have found. Those that no goal has stopped end for this reason."""
+        return self._concluded(progress, self.finish(progress.states), reason)
+
+    def is_empty(self, progress: Progress) -> bool:
+        """Whether nothing has been evaluated."""
+        return progress.generation < 0
+
+    def arrays(self, progress: Progress) -> dict[str, Any]:
+        """Return what a checkpoint keeps of the runs."""
+        if progress.generation < 0:
+            return {}
+        return {"state": self.gather(progress.states), "history": progress.recorder.columns}
+
+    def fingerprint(self) -> Fingerprint:
+        """Return what a checkpoint knows an objective by, if it has no trace."""
+        return {}
+
+    def load(self, entry: Entry) -> None:
+        """Give an entry's arrays the structure that `arrays` made, or raise if they lack it."""
+        if entry.generation < 0:
+            return
+        state, row = self.shapes(entry.arrays)
+        with self.settings():
+            genomes = jax.eval_shape(lambda state: state.evaluated()[0].genomes, state)
+        wanted = {
+            "state": archive.reshaped(state, self.count),
+            "history": archive.reshaped(row, self.count, len(Recorder().due(entry.generation))),
+        }
+        if probes := len(entry.arrays.get("probes/outcomes", ())):
+            wanted["probes"] = {
+                "genomes": archive.reshaped(genomes, probes, dropped=1),
+                "outcomes": archive.reshaped(row["best"], probes, 2),
+            }
+        entry.arrays = archive.structured(
+            migrations.of_arrays(entry, archive.named(wanted)), wanted
+        )
+
+    def difference(self, entry: Entry) -> str | None:
+        """Return in words how the caller's functions differ from a loaded entry's, if they do."""
+        return identity.of_traces(entry, self.reading)
+
+    def resume(self, entry: Entry) -> Progress:
+        """Return the runs as a loaded entry has them."""
+        self.error = entry.error
+        if entry.generation < 0:
+            return Progress(seconds=entry.seconds)
+        recorder = Recorder(Recorder().due(entry.generation), entry.arrays["history"])
+        return Progress(self.scatter(entry.arrays["state"]), recorder, entry.seconds)
 
     @abstractmethod
     def prepare(self, rows: int) -> None:
         """Compile and check all that can be, for so many rows of history, off the clock."""
-
-    @abstractmethod
-    def start(self) -> Any:
-        """Return the states with their first populations evaluated."""
-
-    @abstractmethod
-    def advance(self, states: Any, gaps: np.ndarray) -> Advanced:
-        """Run so many generations for each entry of `gaps`, and record a row after each."""
 
     @abstractmethod
     def finish(self, states: Any) -> Outcome:
@@ -85,13 +129,17 @@ class Runs(ABC):
         """Undo `gather`."""
 
     @abstractmethod
-    def shapes(self, violations: bool) -> tuple[Any, Any]:
-        """Return the shapes of one run's gathered state, and of a row of its history."""
+    def shapes(self, stored: Arrays) -> tuple[Any, Any]:
+        """Return the shapes that one run's stored state must have, and a row of its history."""
 
-    @abstractmethod
-    def probes(self, gathered: Any) -> tuple[Genomes, np.ndarray] | None:
-        """Return a few genomes with their outcomes, by which to know the objective again."""
-
-    @abstractmethod
-    def outcomes(self, genomes: Genomes) -> np.ndarray:
-        """Return a row for each genome with its cost and its violation, outside any budget."""
+    def _concluded(self, progress: Progress, outcome: Outcome, reason: str) -> Result:
+        stopped = progress.standing.stopped if progress.standing else np.zeros(self.count, int)
+        reasons = np.array([reason, *REASONS[1:]])[stopped]
+        recorded = np.minimum(progress.recorder.generations, self.generations(progress)[:, None])
+        made = np.minimum(
+            self.search.evaluations_by(recorded), outcome.evaluations.exact()[:, None]
+        )
+        history = {"generation": recorded, "evaluations": made} | progress.recorder.columns
+        trials = None if self.search.task.function else progress.trials
+        with self.locally():
+            return conclude(self.search, outcome, history, reasons, self.error, trials)

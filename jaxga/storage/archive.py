@@ -16,6 +16,7 @@ import jax
 import numpy as np
 
 FORMAT, VERSION = "jaxga checkpoint", 2
+TRIALS = "trials/"
 Arrays = dict[str, np.ndarray]
 
 
@@ -50,6 +51,8 @@ class Entry:
     preset: dict[str, Any] | None = None
     widened: bool = False
     digests: dict[str, str | None] = field(default_factory=dict)
+    fingerprint: dict[str, str] = field(default_factory=dict)
+    save: str | None = None
     arrays: dict[str, Any] = field(default_factory=dict)
     version: int = VERSION
 
@@ -57,9 +60,15 @@ class Entry:
         generation, seconds = self.generation, self.seconds
         if not (type(generation) is int and -1 <= generation < 2**62 and 0 <= seconds < 1e12):
             raise ValueError(f"it claims {generation} generations in {seconds} seconds")
-        kinds = {"error": str | None, "waiting": bool, "widened": bool, "digests": dict}
+        kinds: dict[str, Any] = {"error": str | None, "save": str | None, "waiting": bool}
+        kinds |= {"widened": bool, "digests": dict, "fingerprint": dict}
         if not all(isinstance(getattr(self, name), kind) for name, kind in kinds.items()):
             raise TypeError("its header has a field of the wrong type")
+
+    def take_trials(self) -> Arrays:
+        """Remove the columns of trials from the arrays as they were read, and return them."""
+        names = [name for name in self.arrays if name.startswith(TRIALS)]
+        return {name.removeprefix(TRIALS): self.arrays.pop(name) for name in names}
 
 
 @contextlib.contextmanager
@@ -118,8 +127,19 @@ def write(path: Path, entries: list[Entry]) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+        sync_folder(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sync_folder(path: Path) -> None:
+    """Force a file's name to the disk, where the system lets a folder be opened."""
+    with contextlib.suppress(OSError):
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def read(path: Path) -> list[Entry]:
@@ -145,7 +165,8 @@ def read(path: Path) -> list[Entry]:
     for name, array in arrays.items():
         index, _, own = name.partition("/")
         found[int(index)].arrays[own] = array
-    if not found or any(bool(entry.arrays) != (entry.generation >= 0) for entry in found):
+    begun = [any(not name.startswith(TRIALS) for name in entry.arrays) for entry in found]
+    if not found or begun != [entry.generation >= 0 for entry in found]:
         raise ValueError("its header does not list its arrays")
     return found
 

@@ -8,20 +8,19 @@ import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 
-from jaxga.base import devices, tracing
+from jaxga.base import devices, tracing, transfer
 from jaxga.base.functions import Reading, Traced
 from jaxga.spaces import Genomes
 from jaxga.storage.archive import Entry
 
 Outcomes = Callable[[Genomes], np.ndarray]
 
-_REPEATS = 2  # that must agree with a first evaluation for an objective to count as deterministic
-_MOST_BESTS = 64  # runs whose best solutions are evaluated again
+_CALLS, _NOISY_CALLS = 3, 6  # for each solution, to tell another objective from chance
+_MOST_DEVIATIONS = 30  # a stored best is the luckiest of many, and a few calls say little of noise
 _CAUSES = {
     "objective": "is from another objective: its code, its data or its constraints have changed",
     "operators": "is from another algorithm: an operator's or a schedule's code or data differs",
@@ -42,40 +41,39 @@ def digests(reading: Reading) -> dict[str, str | None]:
     }
 
 
-def difference(entry: Entry, reading: Reading, outcomes: Outcomes) -> str | None:
-    """Return in words how the functions differ from those that made an entry, if they do."""
+def comparable(entry: Entry, reading: Reading) -> dict[str, bool]:
+    """Return whether the digests agree, for each kind of function whose digests can."""
     stored, given = entry.digests, digests(reading)
-    known = [
-        n for n in _CAUSES if stored.get("software") == given["software"] and stored[n] and given[n]
-    ]
-    for name in known:
-        if stored[name] != given[name]:
-            return _CAUSES[name]
-    if "objective" in known or not entry.arrays.get("probes"):
-        return None
-    probes, task = entry.arrays["probes"], reading.arguments[0].task
-    genomes, expected = probes["genomes"], probes["outcomes"]
-    slack = _slack(expected)
-    if given["objective"] and task.every is None and task.reevaluations is None:
-        bests, costs = _bests(entry.arrays["state"])
-        genomes, expected = jax.tree.map(
-            lambda *a: np.concatenate(a), (genomes, expected), (bests, costs)
-        )
-    first = outcomes(genomes)
-    if np.allclose(first, expected, _tolerance(expected), slack, equal_nan=True):
-        return None
-    if any(not np.array_equal(first, outcomes(genomes), equal_nan=True) for _ in range(_REPEATS)):
-        return None  # too random to tell
+    if stored.get("software") != given["software"]:
+        return {}
+    return {name: stored[name] == given[name] for name in _CAUSES if stored[name] and given[name]}
+
+
+def of_traces(entry: Entry, reading: Reading) -> str | None:
+    """Return in words how the traced functions differ from those that made an entry, if they do."""
+    return next((_CAUSES[n] for n, same in comparable(entry, reading).items() if not same), None)
+
+
+def of_outcomes(
+    known: list[tuple[Genomes, np.ndarray]], outcomes: Outcomes, noisy: bool = False
+) -> str | None:
+    """Say so if genomes are further from their known outcomes than rounding and noise explain."""
+    genomes, expected = transfer.joined(known)
+    slack, tolerance = _slack(known[0][1]), _tolerance(expected)
+    calls = []
+    for _ in range(_NOISY_CALLS if noisy else _CALLS):
+        calls.append(outcomes(genomes))
+        allowed = slack + _MOST_DEVIATIONS * _noise(np.array(calls, float))
+        if np.isclose(calls, expected, tolerance, allowed, equal_nan=True).any(axis=0).all():
+            return None
     return "is from another objective: its solutions have other values or violations"
 
 
-def _bests(state: Any) -> tuple[Genomes, np.ndarray]:
-    best = getattr(state, "islands", state).record.best
-    axes = best.values.ndim
-    best = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[axes:])[:_MOST_BESTS], best)
-    violations = best.scores.violations
-    table = [best.values, np.zeros_like(best.values) if violations is None else violations]
-    return best.genomes, np.stack(table, axis=1)
+def _noise(calls: np.ndarray) -> np.ndarray:
+    """Return the standard deviation of the cost and of the violation, pooled over the genomes."""
+    with np.errstate(all="ignore"):
+        changes = np.nan_to_num(np.diff(calls, axis=0), posinf=0, neginf=0)
+        return np.sqrt(np.sum(changes**2, axis=(0, 1)) / max(changes.size, 1))
 
 
 def _tolerance(outcomes: np.ndarray) -> float:

@@ -64,7 +64,7 @@ def test_features_and_aux_stay_with_their_members_through_tell():
         (lambda x: Evaluation(x), "one number for one solution"),
         (lambda x: Evaluation(x[0], aux="text"), "aux must hold arrays or numbers"),
         (lambda x: Evaluation(x[0], x[0] > 0), "at most 0 where it is met"),
-        (jaxga.External(lambda x: Evaluation(0.0)), "only a JAX objective"),
+        (jaxga.External(lambda x: Evaluation(0.0, aux="text")), "aux must hold arrays or numbers"),
     ],
 )
 def test_a_bad_evaluation_is_refused(objective, message):

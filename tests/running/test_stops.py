@@ -75,7 +75,8 @@ def test_a_stopped_external_run_is_not_evaluated_and_a_target_needs_a_feasible_s
         target=15,
         runs=3,
     )
-    assert len(seen) == result.evaluations.sum() < 3 * result.evaluations.max()
+    assert len(seen) == sum(result.trials.status == "ok")
+    assert len(result.trials) == result.evaluations.sum() < 3 * result.evaluations.max()
     assert result.feasible.all()
     assert result.value.min() >= 15
 
@@ -126,7 +127,7 @@ def test_ctrl_c_before_there_is_a_result_is_raised(monkeypatch):
         run()
 
 
-def test_ctrl_c_inside_an_external_objective_keeps_the_whole_generations():
+def test_ctrl_c_inside_an_external_objective_keeps_every_evaluation():
     budget = iter(range(10 + 9 + 4))
 
     def objective(x):
@@ -136,7 +137,7 @@ def test_ctrl_c_inside_an_external_objective_keeps_the_whole_generations():
 
     with pytest.warns(RuntimeWarning, match="interrupted"):
         result = jaxga.minimize(External(objective), GA)
-    assert (result.evaluations, result.stop_reason) == (19, "interrupted")
+    assert (result.evaluations, result.stop_reason) == (23, "interrupted")
 
 
 @pytest.mark.parametrize(

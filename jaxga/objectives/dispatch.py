@@ -1,0 +1,138 @@
+"""Making the calls of a Python objective, in turn or on an executor, and losing none that ends."""
+
+import contextlib
+import functools
+import inspect
+import math
+import queue
+import sys
+import traceback
+import uuid
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, Executor, Future
+from typing import Any, NamedTuple
+
+from jaxga.objectives import attempt
+from jaxga.objectives.kinds import External
+from jaxga.objectives.trials import Status
+
+_TRIES = 3  # of a call that the executor loses: it may be what kills the workers
+_SECONDS_BEFORE_NOTICE = 1.0
+
+
+class Answer(NamedTuple):
+    """What a call returned or, unless its status is OK, what it raised."""
+
+    status: Status
+    given: Any
+    trace: str = ""
+    seconds: float = 0
+
+
+class Job(NamedTuple):
+    argument: Any
+    deliver: Callable[[Answer], None]
+
+
+def call(function: Callable[[Any], Any], argument: Any, timeout: float | None = None) -> Answer:
+    return _answer(attempt.attempt(function, argument, timeout, False))
+
+
+def run(external: External, jobs: Iterable[Job], seconds_left: Callable[[], float]) -> None:
+    """Deliver each job's answer as soon as it is there, until all are or the time is up."""
+    if external.executor is None:
+        for job in jobs:
+            job.deliver(call(external.fn, job.argument, external.timeout))
+        return
+    pool = _Pool(external, external.executor)
+    try:
+        for job in jobs:
+            pool.submit(job)
+            while pool.pending and pool.collect(0):
+                pass
+        while pool.pending and (left := seconds_left()) > 0:
+            pool.collect(left)
+    except BaseException:
+        # Ctrl-C reaches the workers too, so a failure now says nothing of its solution.
+        pool.wind_down(only_answers=True)
+        raise
+    pool.wind_down(only_answers=False)
+
+
+class _Pool:
+    """The jobs that an executor has been given, and that are not yet delivered."""
+
+    def __init__(self, external: External, executor: Executor) -> None:
+        self._external, self._executor = external, executor
+        self.pending: dict[Future[Any], tuple[Job, int]] = {}
+        self._ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+
+    def submit(self, job: Job, tries: int = 1) -> None:
+        arguments = self._external.fn, job.argument, self._external.timeout, True
+        future = self._executor.submit(functools.partial(_Attempt(), *arguments))
+        self.pending[future] = job, tries
+        future.add_done_callback(self._ended.put)
+
+    def collect(self, seconds: float) -> bool:
+        """Deal with a job that ends within so many seconds, and say whether one did."""
+        try:
+            future = self._ended.get(timeout=None if seconds == math.inf else seconds)
+        except queue.Empty:
+            return False
+        job, tries = self.pending[future]
+        try:
+            answer = _answer(future.result())
+        except Exception as error:
+            if tries < _TRIES:
+                del self.pending[future]
+                self.submit(job, tries + 1)
+                return True
+            if isinstance(error, CancelledError):
+                raise
+            answer = Answer(Status.LOST, error, traceback.format_exc())
+        job.deliver(answer)
+        del self.pending[future]
+        return True
+
+    def wind_down(self, only_answers: bool) -> None:
+        """Cancel what is queued, and wait for what is running: it is being paid for."""
+        running = [future for future in self.pending if not future.cancel()]
+        ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+        for future in running:
+            future.add_done_callback(ended.put)
+        for left in range(len(running), 0, -1):
+            try:
+                future = ended.get(timeout=_SECONDS_BEFORE_NOTICE if only_answers else None)
+            except queue.Empty:
+                if left == len(running):
+                    print(f"Waiting for {left} evaluations; Ctrl-C gives them up", file=sys.stderr)
+                future = ended.get()
+            if future.cancelled() or future.exception():
+                continue
+            answer = _answer(future.result())
+            if not only_answers:
+                self.pending[future][0].deliver(answer)
+            elif answer.status == Status.OK:
+                with contextlib.suppress(TypeError, ValueError):  # one error is on its way already
+                    self.pending[future][0].deliver(answer)
+
+
+class _Attempt:
+    """`attempt`, which travels as its source, so that a worker needs neither jaxga nor JAX."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        return attempt.attempt(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Dask makes one call of all the tasks that look alike, so each gets a name of its own.
+        scope = {"__name__": f"attempt_{uuid.uuid4().hex}", "source": _source()}
+        return eval, ("exec(source, globals()) or attempt", scope)
+
+
+@functools.cache
+def _source() -> str:
+    return inspect.getsource(attempt)
+
+
+def _answer(attempted: tuple[str, Any, str, float]) -> Answer:
+    return Answer(Status[attempted[0]], *attempted[1:])

@@ -1,0 +1,72 @@
+"""The answer of a noisy search, whose best value is mostly luck.
+
+Fresh evaluations of the finalists choose the winner, and further ones give its value.
+"""
+
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+from jaxga.base import rows, transfer
+from jaxga.engine.search import Outcome
+from jaxga.objectives import trials
+from jaxga.objectives.answers import AUX
+from jaxga.objectives.cache import as_numbers
+from jaxga.objectives.trials import Batch, Status
+
+
+class Final:
+    """Its batch has `repeats` places for each finalist, and then twice as many for the winner."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        made = int(outcome.evaluations.exact().max())
+        self._outcome, self._count = outcome, min(max(made // 25, 2), 8)
+        self._repeats = min(max(made // 100, 2), 16)
+        genomes, costs, feasible = transfer.joined(outcome.candidates, axis=1)
+        chosen = np.full((len(costs), self._count + 2), -1)
+        for run, own in enumerate(chosen):
+            order = np.argsort(costs[run], kind="stable")
+            order = order[feasible[run, order]]
+            if len(order):
+                genes = np.hstack(as_numbers(rows.take(genomes, (run, order))))
+                firsts = np.sort(np.unique(genes, axis=0, return_index=True)[1])[: self._count]
+                own[: len(firsts)] = order[firsts]
+        chosen = chosen.repeat(self._repeats, axis=1)
+        self._runs, self._entered = np.arange(len(costs)), chosen >= 0
+        self.batch = Batch(rows.take(genomes, (self._runs[:, None], chosen)), 0, repeat=made)
+
+    def outcome(self, sign: float, evaluate: Callable[[Batch, np.ndarray], None]) -> Outcome:
+        """Return the outcome with each run's winner as its best. `evaluate` fills some places."""
+        batch, last = self.batch, self._count * self._repeats
+        evaluate(batch, self._entered)
+        costs, violations = self._means(sign, np.s_[:last], self._count)
+        winners = np.lexsort([costs, violations, np.isnan(costs)])[:, :1] * self._repeats
+        genomes = rows.take(batch.genomes, (self._runs[:, None], winners))
+        batch.put_genomes(np.s_[:, last:], genomes)
+        entered = self._entered[:, :1]
+        evaluate(batch, entered & (np.arange(batch.shape[1]) >= last))
+        costs, violations = self._means(sign, np.s_[last:], 1)
+
+        first = last + np.argmax(batch.columns["status"][:, last:] == Status.OK, axis=1)
+        aux = {n: x[self._runs, first] for n, x in batch.columns.items() if n.startswith(AUX)}
+        old = self._outcome
+        measured = (genomes, costs, ~np.isnan(costs) & (violations <= 0)), violations[:, 0]
+        before = old.candidates[0], old.violation
+        aux = old.aux and {name: aux.get(name, x) for name, x in old.aux.items()}
+
+        def pick(new: np.ndarray, other: np.ndarray) -> np.ndarray:
+            return np.where(entered.reshape(-1, *[1] * (new.ndim - 1)), new, other)
+
+        best, violation, aux = jax.tree.map(pick, (*measured, aux), (*before, old.aux))
+        return old._replace(candidates=[best, *old.candidates[1:]], violation=violation, aux=aux)
+
+    def _means(self, sign: float, places: slice, groups: int) -> list[np.ndarray]:
+        """Return the mean cost and violation of each group of places, failures left out."""
+        columns = trials.take(self.batch.columns, np.s_[:, places])
+        ok = (columns["status"] == Status.OK).reshape(len(self._runs), groups, -1)
+        with np.errstate(invalid="ignore"):
+            return [
+                np.sum(x.reshape(ok.shape), axis=-1, where=ok) / ok.sum(axis=-1)
+                for x in (sign * columns["value"], trials.violations(columns))
+            ]

@@ -1,0 +1,139 @@
+"""Knowing a Python objective again without calling it: by its code, and by what that can reach.
+
+Equal fingerprints spare a resume its probes. Unequal ones prove nothing, and only cost those.
+"""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import os
+import pickle
+import site
+import sys
+import sysconfig
+import types
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+Fingerprint = dict[str, str]
+
+_MOST_PARTS = 2000
+_MOST_ITEMS = 64  # a longer list or dict is data, and is taken whole
+_LIBRARIES = (
+    *(sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()),
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+)
+
+
+def of(functions: Sequence[Any]) -> Fingerprint:
+    """Return a digest for each thing that the functions reach, by a digest of the way to it."""
+    found: Fingerprint = {}
+    opened: dict[int, Any] = {}
+    waiting = deque[tuple[str, Any]]([("", tuple(functions))])
+    while waiting:
+        path, value = waiting.popleft()
+        parts = _parts(value) if len(found) + len(waiting) < _MOST_PARTS else None
+        if parts is None and (digest := _digest(value)):
+            found[path] = digest
+        elif id(value) not in opened:
+            opened[id(value)] = value
+            if parts is None:  # it holds something like a lock or a connection
+                parts = getattr(value, "__dict__", {}) if len(opened) < 2 * _MOST_PARTS else {}
+            waiting.extend((f"{path}/{name}", part) for name, part in list(parts.items()))
+            found[path] = f"{type(value).__qualname__} {len(parts)}"
+    return {_short(path): _short(digest) for path, digest in found.items()}
+
+
+def shared(first: Fingerprint, second: Fingerprint) -> Fingerprint:
+    return dict(first.items() & second.items())
+
+
+def _parts(value: Any) -> Mapping[Any, Any] | None:
+    """Return what is to be followed further, or `None` for data."""
+    match value:
+        case types.FunctionType():
+            return _of_function(value)
+        case types.MethodType():
+            return {"function": value.__func__, "self": value.__self__}
+        case functools.partial():
+            return {"function": value.func, "arguments": value.args, "keywords": value.keywords}
+        case staticmethod() | classmethod():
+            return {"function": value.__func__}
+        case property():
+            return {"function": value.fget}
+        case types.ModuleType() if not _is_users(value.__name__):
+            return {"name": value.__name__, "version": vars(value).get("__version__")}
+        case types.ModuleType():
+            return {name: x for name, x in list(vars(value).items()) if not name.startswith("__")}
+        case type() if _is_users(value.__module__):
+            own = {n: x for n, x in vars(value).items() if callable(x) or not n.startswith("__")}
+            return own | {"bases": value.__bases__}
+        case dict() if len(value) <= _MOST_ITEMS:
+            return {repr(key): item for key, item in list(value.items())}
+        case list() | tuple() if len(value) <= _MOST_ITEMS:
+            return dict(enumerate(value))
+        case set() | frozenset():  # their order differs between processes
+            return {"items": sorted(map(repr, list(value)))}
+        case np.memmap():
+            return {"file": value.filename, "shape": value.shape, "offset": value.offset}
+        case type() | dict() | list() | tuple():
+            return None
+    if hasattr(value, "__dict__") and _is_users(type(value).__module__):
+        return vars(value) | {"class": type(value)}
+    if callable(value):  # a library's own function, or its wrapper of another
+        names = "__name__", "__self__", "__wrapped__", "function"
+        return {name: getattr(value, name) for name in names if hasattr(value, name)} or None
+    return None
+
+
+def _of_function(function: types.FunctionType) -> dict[str, Any]:
+    codes = list(_with_inner(function.__code__))
+    parts: dict[str, Any] = {
+        "code": repr([(c.co_code, c.co_names, _constants(c)) for c in codes]),
+        "defaults": (function.__defaults__, function.__kwdefaults__),
+    }
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # it is not assigned yet
+            parts[f"closed {name}"] = cell.cell_contents
+    if not function.__code__.co_filename.startswith(_LIBRARIES):
+        named = {name for code in codes for name in code.co_names} & function.__globals__.keys()
+        parts |= {f"global {name}": function.__globals__[name] for name in sorted(named)}
+        texts = [text for code in codes for text in code.co_consts if isinstance(text, str)]
+        parts |= {f"file {text}": text for text in texts if os.path.isfile(text)}
+    return parts
+
+
+def _with_inner(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _with_inner(inner)
+
+
+def _constants(code: types.CodeType) -> list[Any]:
+    plain = (constant for constant in code.co_consts if not inspect.iscode(constant))
+    return [sorted(map(repr, x)) if isinstance(x, frozenset) else x for x in plain]
+
+
+def _is_users(module: str) -> bool:
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return module == "__main__" or bool(file and not file.startswith(_LIBRARIES))
+
+
+def _digest(value: Any) -> str | None:
+    """Return a digest of data and of any file that it names, unless it cannot be written out."""
+    if isinstance(value, str | os.PathLike) and os.path.isfile(value):
+        value = str(value), os.path.getsize(value), os.path.getmtime(value)
+    digest = hashlib.blake2b()
+    try:
+        pickle.dump(value, types.SimpleNamespace(write=digest.update), protocol=5)  # never loaded
+    except Exception:
+        return None
+    return digest.hexdigest()
+
+
+def _short(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
