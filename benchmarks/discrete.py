@@ -1,4 +1,4 @@
-"""jaxga's defaults beside pymoo on a knapsack and a tour, and the cost of a Python objective."""
+"""jaxga's defaults beside pymoo on a knapsack and a tour."""
 
 import argparse
 import statistics
@@ -20,11 +20,11 @@ from pymoo.optimize import minimize
 
 import jaxga
 from benchmarks.peers.pymoo_peer import Vectorized
-from benchmarks.timing import machine, race, seconds
+from benchmarks.timing import machine, seconds
 from jaxga.problems import Knapsack, Salesman
 
 INSTANCE = 100  # a seed that no default was tuned on
-POPULATION, EXTERNAL_GENERATIONS = 100, 300
+POPULATION = 100
 
 
 def side_by_side(
@@ -88,23 +88,8 @@ class StartAtZero(Repair):
         return np.take_along_axis(tours, places, axis=1)
 
 
-def external(runs: int) -> pd.DataFrame:
-    def sphere(x: np.ndarray) -> np.ndarray:
-        return np.sum((x - 0.5) ** 2, axis=1)
-
-    objective = jaxga.External(sphere, batched=True)
-    ga = jaxga.presets.default(jaxga.Real(0, 1, 20), population_size=POPULATION)
-    problem, count = Vectorized(20, (0, 1), sphere), EXTERNAL_GENERATIONS
-    contenders = {
-        "pymoo": lambda: minimize(problem, GA(POPULATION), ("n_gen", count + 1), seed=0).F,
-        "jaxga": lambda: jaxga.minimize(objective, ga, generations=count, progress=False),
-    }
-    each = pd.Series({name: 1e3 * t.warm / count for name, t in race(contenders, 5).items()})
-    return pd.DataFrame({"ms a generation": each, "x pymoo": each["pymoo"] / each})
-
-
 def main() -> None:
-    parts = {"knapsack": knapsack, "tour": tour, "external": external}
+    parts = {"knapsack": knapsack, "tour": tour}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.discrete", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--runs", type=int, default=16)

@@ -1,6 +1,7 @@
 """From what Python code gives for solutions to the columns of trials, and back to its `aux`."""
 
 import ast
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -25,6 +26,8 @@ class Reader:
         self._latest: tuple[list[str], Any] = [], None  # the names and the structure of an aux
 
     def of_one(self, given: Any) -> Columns:
+        if isinstance(given, int | float) and not math.isnan(given):  # most answers, and quickly
+            return {"value": np.array([given], float), "status": np.array([Status.OK], np.uint8)}
         evaluation = values.one_evaluation(given, [], np)
         return self._columns(jax.tree.map(lambda leaf: np.asarray(leaf)[None], evaluation))
 

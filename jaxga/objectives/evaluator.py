@@ -59,6 +59,7 @@ class Evaluator:
         if cache:
             new, record = cache.before(record, solutions)
         batched = self.external.batched
+        arguments = partial(rows.take, solutions) if batched else _singly(solutions)
         groups = (
             [new[runs[new] == run] for run in np.unique(runs[new])] if batched else new[:, None]
         )
@@ -67,29 +68,22 @@ class Evaluator:
             for group in groups:
                 if seconds_left() <= 0:
                     return
-                group, excess = self._allowed(solutions, group, record)
+                group, excess = self._allowed(arguments, group, record)
                 if len(group):
                     deliver = partial(self._deliver, group, excess, record)
-                    yield Job(self._argument(solutions, group), deliver)
+                    yield Job(arguments(group), deliver)
 
         dispatch.run(self.external, jobs(), seconds_left)
 
-    def _argument(self, solutions: Any, group: np.ndarray) -> Any:
-        """Return a copy, which a function is free to change."""
-        batch = rows.take(solutions, group)
-        return batch if self.external.batched else one_by_one(batch)[0]
-
     def _allowed(
-        self, solutions: Any, group: np.ndarray, record: Record
+        self, arguments: Function, group: np.ndarray, record: Record
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """Record the solutions that the constraints rule out. Return the rest, with violations."""
         if not self.constraints:
             return group, None
         excess, shape = np.zeros(len(group)), group.shape if self.external.batched else ()
         for g in self.constraints:
-            answer = _unless_none(
-                dispatch.call(g, self._argument(solutions, group)), "a constraint"
-            )
+            answer = _unless_none(dispatch.call(g, arguments(group)), "a constraint")
             if answer.status != Status.OK:
                 record(group, _failure(answer, len(group)) | {"violation": excess}, answer)
                 return group[:0], None
@@ -120,10 +114,16 @@ class Evaluator:
 
 def one_by_one(solutions: Any) -> list[Any]:
     """Return a batch as a list of solutions, with Python values in place of NumPy scalars."""
+    return list(map(_singly(solutions), np.arange(rows.count(solutions))[:, None]))
+
+
+def _singly(solutions: Any) -> Function:
+    """Return what makes a copy of the solution at an index, which a function is free to change."""
     structure: Any
     leaves, structure = jax.tree.flatten(solutions)
-    columns = [leaf.tolist() if leaf.ndim == 1 else leaf.copy() for leaf in leaves]
-    return [structure.unflatten(row) for row in zip(*columns, strict=True)]
+    return lambda index: structure.unflatten(
+        leaf.item(index[0]) if leaf.ndim == 1 else leaf[index[0]].copy() for leaf in leaves
+    )
 
 
 def _unless_none(answer: Answer, source: str) -> Answer:

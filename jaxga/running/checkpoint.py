@@ -106,7 +106,7 @@ class Checkpoint:
             return
         error = self._runs[name].error if "error" in trials else None
         with self._or_warn():
-            self._journal.append(Line(as_text(name), progress.seconds, error, trials))
+            self._journal.append(Line(self._entries[name].name, progress.seconds, error, trials))
 
     def offer(self, name: Hashable, progress: Progress, last: bool = False) -> None:
         """Save if it is time to."""

@@ -1,11 +1,13 @@
 """The trials since a checkpoint's last save, in a file beside it that only grows.
 
-Each line is a checksum and a JSON object. A line that a crash tore, or that follows another save
+Each line has a checksum. A line that a crash tore, or that follows another save
 than the one that is read, is passed over.
 """
 
 import base64
+import functools
 import json
+import math
 import os
 import zlib
 from collections.abc import Iterator
@@ -38,11 +40,13 @@ class Journal:
         self._at_risk, self._listed = 0.0, False
 
     def append(self, line: Line) -> None:
-        columns = {name: _encoded(column) for name, column in line.trials.items()}
-        text = json.dumps(line._asdict() | {"save": self.save, "trials": columns}).encode()
-        self._at_risk += line.trials["seconds"].sum()
-        with self.path.open("ab") as file:
-            file.write(b"\n%08x %b" % (zlib.crc32(text), text))
+        forms = tuple((name, column.dtype, column.shape) for name, column in line.trials.items())
+        header = json.dumps([self.save, line.name, line.seconds, line.error])
+        data = base64.b64encode(b"".join(column.tobytes() for column in line.trials.values()))
+        text = b"\t".join([header.encode(), _described(forms), data])
+        self._at_risk += sum(line.trials["seconds"].tolist())
+        with open(self.path, "ab") as file:
+            file.write(b"\n%08x\t%b" % (zlib.crc32(text), text))
             if self._at_risk > _SECONDS_AT_RISK:
                 file.flush()
                 os.fsync(file.fileno())
@@ -63,12 +67,12 @@ class Journal:
 
     def _lines(self) -> Iterator[Line]:
         for line in self.path.read_bytes().split(b"\n") if self.path.exists() else ():
-            checksum, _, text = line.rstrip(b"\r\0").partition(b" ")
+            checksum, _, text = line.rstrip(b"\r\0").partition(b"\t")
             if text and checksum == b"%08x" % zlib.crc32(text):
-                fields = json.loads(text)
-                if fields.pop("save") == self.save:
-                    columns = {name: _decoded(*x) for name, x in fields["trials"].items()}
-                    yield Line(**fields | {"trials": columns})
+                header, forms, data = text.split(b"\t")
+                save, name, seconds, error = json.loads(header)
+                if save == self.save:
+                    yield Line(name, seconds, error, _columns(json.loads(forms), data))
 
     def restart(self, save: str | None) -> None:
         """Follow a new save, which holds all that was here."""
@@ -76,9 +80,14 @@ class Journal:
         self.path.unlink(missing_ok=True)
 
 
-def _encoded(column: np.ndarray) -> list[Any]:
-    return [column.dtype.str, column.shape, base64.b64encode(column.tobytes()).decode()]
+@functools.lru_cache(maxsize=64)
+def _described(forms: tuple[tuple[str, np.dtype, tuple[int, ...]], ...]) -> bytes:
+    return json.dumps([(name, dtype.str, shape) for name, dtype, shape in forms]).encode()
 
 
-def _decoded(dtype: str, shape: list[int], data: str) -> np.ndarray:
-    return np.frombuffer(base64.b64decode(data), dtype).reshape(shape)
+def _columns(forms: list[Any], data: bytes) -> Columns:
+    raw, start, columns = base64.b64decode(data), 0, {}
+    for name, dtype, shape in forms:
+        columns[name] = np.frombuffer(raw, dtype, math.prod(shape), start).reshape(shape)
+        start += columns[name].nbytes
+    return columns
