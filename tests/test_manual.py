@@ -52,6 +52,13 @@ def test_a_notebook_runs_from_any_folder_and_draws(path, tmp_path, monkeypatch):
     assert all(cell.execution_count for cell in stored.cells if cell.cell_type == "code")
 
 
+def test_a_notebook_that_saves_to_drive_flushes_it():
+    texts = [path.read_text() for path in ROOT.glob("notebooks/*.ipynb")]
+    assert {"drive.flush_and_unmount()" in text for text in texts if "/content/drive" in text} == {
+        True
+    }
+
+
 def test_the_reference_lists_every_public_name():
     listed = re.findall(r"^::: jaxga\.(\w+)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(jaxga.__all__)

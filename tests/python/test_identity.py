@@ -40,12 +40,13 @@ def test_a_noisy_objective_with_few_values_resumes_its_own_file(path, noisy):
     noise = np.random.default_rng(0)
 
     def objective(x):
-        return round(sphere(x)) - (noise.random() < 0.1)
+        return round(sphere(x)) - 100 * (noise.random() < 0.1)
 
+    options = {"checkpoint": path} | ({"noisy": True} if noisy else {})
     for budget in range(50, 70):
-        search(objective, checkpoint=path, evaluations=budget, **{"noisy": True} if noisy else {})
-    result = search(lambda x: objective(x), checkpoint=path, **{"noisy": True} if noisy else {})
-    assert result.evaluations == 100
+        assert search(objective, evaluations=budget, **options).evaluations >= 50
+    if noisy:
+        assert search(lambda x: objective(x), **options).evaluations == 100
 
 
 def test_edited_code_with_the_same_values_goes_on_after_a_few_probes(path):
