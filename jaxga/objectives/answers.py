@@ -33,6 +33,9 @@ class Reader:
 
     def of_batch(self, name: str, given: Any, shape: tuple[int, ...]) -> Columns:
         """Read values, an `Evaluation` of arrays or lists of `Evaluation`s, as one run of rows."""
+        of_objects = getattr(getattr(given, "dtype", None), "kind", None) == "O"
+        if of_objects or isinstance(given, Iterator):
+            given = given.tolist() if of_objects else list(given)
         if _lists_evaluations(given):
             listed = np.array(given, object)
             values.values_for(name, np.zeros(listed.shape), shape, np)
@@ -82,7 +85,7 @@ def rated(columns: Columns, margins: np.ndarray | None = None) -> Columns:
 def is_single(given: Any) -> bool:
     """Whether this is what an objective gives for one solution, and no batch of one."""
     value = given.value if isinstance(given, Evaluation) else given
-    return not isinstance(value, list | tuple) and np.ndim(value) == 0
+    return not isinstance(value, list | tuple | Iterator) and np.ndim(value) == 0
 
 
 def label(name: str) -> str:

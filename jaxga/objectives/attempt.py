@@ -58,7 +58,7 @@ def _within(timeout: float, function: Callable[[Any], Any], argument: Any) -> An
     thread = threading.Thread(target=work, daemon=True)
     thread.start()
     try:
-        thread.join(timeout)
+        thread.join(min(timeout, threading.TIMEOUT_MAX))
         if not future.done():
             raise OverdueError
         return future.result()

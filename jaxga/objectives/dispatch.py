@@ -3,9 +3,9 @@
 import contextlib
 import functools
 import inspect
-import math
 import queue
 import sys
+import threading
 import traceback
 import uuid
 from collections.abc import Callable, Iterable
@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 
 class Job(NamedTuple):
     argument: Any
-    deliver: Callable[[Answer], None]
+    deliver: Callable[[Answer, bool], None]  # with whether to keep a failure
 
 
 def call(function: Callable[[Any], Any], argument: Any, timeout: float | None = None) -> Answer:
@@ -42,7 +42,7 @@ def run(external: External, jobs: Iterable[Job], seconds_left: Callable[[], floa
     """Deliver each job's answer as soon as it is there, until all are or the time is up."""
     if external.executor is None:
         for job in jobs:
-            job.deliver(call(external.fn, job.argument, external.timeout))
+            job.deliver(call(external.fn, job.argument, external.timeout), True)
         return
     pool = _Pool(external, external.executor)
     try:
@@ -54,9 +54,9 @@ def run(external: External, jobs: Iterable[Job], seconds_left: Callable[[], floa
             pool.collect(left)
     except BaseException:
         # Ctrl-C reaches the workers too, so a failure now says nothing of its solution.
-        pool.wind_down(only_answers=True)
+        pool.wind_down(with_failures=False)
         raise
-    pool.wind_down(only_answers=False)
+    pool.wind_down(with_failures=True)
 
 
 class _Pool:
@@ -76,7 +76,7 @@ class _Pool:
     def collect(self, seconds: float) -> bool:
         """Deal with a job that ends within so many seconds, and say whether one did."""
         try:
-            future = self._ended.get(timeout=None if seconds == math.inf else seconds)
+            future = self._ended.get(timeout=min(seconds, threading.TIMEOUT_MAX))
         except queue.Empty:
             return False
         job, tries = self.pending[future]
@@ -90,31 +90,27 @@ class _Pool:
             if isinstance(error, CancelledError):
                 raise
             answer = Answer(Status.LOST, error, traceback.format_exc())
-        job.deliver(answer)
+        job.deliver(answer, True)
         del self.pending[future]
         return True
 
-    def wind_down(self, only_answers: bool) -> None:
+    def wind_down(self, with_failures: bool) -> None:
         """Cancel what is queued, and wait for what is running: it is being paid for."""
         running = [future for future in self.pending if not future.cancel()]
         ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         for future in running:
             future.add_done_callback(ended.put)
+        silent_for = None if with_failures else _SECONDS_BEFORE_NOTICE
         for left in range(len(running), 0, -1):
             try:
-                future = ended.get(timeout=_SECONDS_BEFORE_NOTICE if only_answers else None)
+                future = ended.get(timeout=silent_for)
             except queue.Empty:
-                if left == len(running):
-                    print(f"Waiting for {left} evaluations; Ctrl-C gives them up", file=sys.stderr)
-                future = ended.get()
-            if future.cancelled() or future.exception():
-                continue
-            answer = _answer(future.result())
-            if not only_answers:
-                self.pending[future][0].deliver(answer)
-            elif answer.status == Status.OK:
-                with contextlib.suppress(TypeError, ValueError):  # one error is on its way already
-                    self.pending[future][0].deliver(answer)
+                print(f"Waiting for {left} evaluations; Ctrl-C gives them up", file=sys.stderr)
+                future, silent_for = ended.get(), None
+            if not (future.cancelled() or future.exception()):
+                # Without failures, one error is on its way already.
+                with contextlib.suppress(*() if with_failures else (TypeError, ValueError)):
+                    self.pending[future][0].deliver(_answer(future.result()), with_failures)
 
 
 class _Attempt:

@@ -95,7 +95,12 @@ class Evaluator:
         return group[~out], excess[~out]
 
     def _deliver(
-        self, group: np.ndarray, excess: np.ndarray | None, record: Record, answer: Answer
+        self,
+        group: np.ndarray,
+        excess: np.ndarray | None,
+        record: Record,
+        answer: Answer,
+        with_failures: bool,
     ) -> None:
         answer = _unless_none(answer, "the objective")
         if failed := answer.status != Status.OK:
@@ -106,6 +111,8 @@ class Evaluator:
             )
         else:
             outcomes = self.reader.of_one(answer.given)
+        if not with_failures and Status.OK not in outcomes["status"]:
+            return
         if excess is not None:
             outcomes.setdefault("violation", excess)
         outcomes["seconds"] = np.full(len(group), answer.seconds / len(group))

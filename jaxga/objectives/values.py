@@ -49,6 +49,10 @@ def _evaluation(
     if given.violation is not None:
         margins = [*margins, xp.asarray(_unmasked(given.violation)) if batch else given.violation]
 
+    def is_column(node: Any) -> bool:
+        listed = bool(batch) and isinstance(node, list) and len(node) == batch[0]
+        return listed and np.isscalar(jax.tree.leaves(node)[0])
+
     def array(name: str, leaf: Any) -> Any:
         try:
             numbers = xp.asarray(_unmasked(leaf))
@@ -71,7 +75,7 @@ def _evaluation(
         value,
         violation(margins, xp, batch) if margins else None,
         None if given.features is None else array("features", given.features),
-        jax.tree.map(partial(array, "aux"), given.aux),
+        jax.tree.map(partial(array, "aux"), given.aux, is_leaf=is_column),
     )
 
 
@@ -120,7 +124,7 @@ def _unmasked(values: Any) -> Any:
 
     def filled(leaf: Any) -> Any:
         if not isinstance(leaf, np.ma.MaskedArray):
-            return leaf
+            return np.nan if type(leaf).__name__ == "NAType" else leaf  # which is pandas' NA
         return np.where(leaf.mask, np.nan, leaf.data) if leaf.mask.any() else leaf.data
 
     return jax.tree.map(filled, values)

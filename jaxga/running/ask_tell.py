@@ -13,7 +13,7 @@ from jaxga.base import checks, functions, random, rows, transfer
 from jaxga.engine.search import batches
 from jaxga.objectives import Constrained, Task, answers, trials, violation
 from jaxga.objectives.evaluator import one_by_one
-from jaxga.objectives.trials import Columns
+from jaxga.objectives.trials import Columns, Status
 from jaxga.presets import as_ga
 from jaxga.running import matching
 from jaxga.running.checkpoint import Checkpoint, as_path
@@ -58,7 +58,7 @@ class AskTell:
         task = Task(None, -1.0 if maximize else 1.0, constraints=len(self._constraints))
         count, reader = math.prod(self._leading), answers.Reader()
         self._runs = PythonRuns(self._preset, key, count, task, initial, None, reader)
-        self._progress, self._handed_out = Progress(), False
+        self._progress, self._handed_out, self._told_violations = Progress(), False, False
 
     def ask(self) -> Any:
         """Return the solutions to evaluate: an array of them, or for a pytree space, a list.
@@ -85,6 +85,8 @@ class AskTell:
             raise ValueError(
                 "no solutions wait for values: call ask before each tell, or pass solutions="
             )
+        if isinstance(solutions, list | tuple) and not (solutions or len(values)):
+            return
         genomes = self._waiting() if solutions is None else self._encoded(solutions)
         outcomes = self._outcomes(values, violations, genomes)
         if solutions is None:
@@ -165,15 +167,11 @@ class AskTell:
             each = (solution for run in _as_lists(self._decoded(genomes)) for solution in run)
             own = [sum(violation([g(one)], np) for g in self._constraints) for one in each]
             columns = answers.rated(columns, np.array(own))
-        # A slip here would pass infeasible solutions for feasible ones.
-        if not (np.isnan(columns["value"]).all() or self._runs.is_empty(self._progress)):
-            given, before = "violation" in columns, self._runs.has_violations(self._progress)
-            if given != before and (before or self._has_values()):
-                raise ValueError("violations must be given to every tell of a run, or to none")
+        if self._told_violations and "violation" not in columns and Status.OK in columns["status"]:
+            # A slip here would pass infeasible solutions for feasible ones.
+            raise ValueError("violations must be given to every tell of a run, or to none")
+        self._told_violations |= violations is not None and bool(columns["violation"].any())
         return columns
-
-    def _has_values(self) -> bool:
-        return not np.isnan(self._runs.result(self._progress, "caller").value).all()
 
     def _put(self, genomes: Genomes, outcomes: Columns) -> tuple[Genomes, Columns]:
         """Fill places that wait with told solutions, and return those that find no room."""

@@ -5,6 +5,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,8 @@ class ExternalRuns(PythonRuns):
         self._measured = final.outcome(
             self.search.task.sign, lambda batch, wanted: self._fill(batch, wanted, lambda: progress)
         )
+        if not np.any(final.batch.columns["status"] == Status.OK):  # so that a resume tries again
+            self._final = None
 
     def result(self, progress: Progress, reason: str) -> Result:
         repeats = [part for part in self.unfinished(progress) if part["repeat"][0]]
@@ -131,7 +134,7 @@ class ExternalRuns(PythonRuns):
             )
 
         def seconds_left() -> float:
-            if progress.generation < 0 and not batch.done.any():  # or there would be no answer
+            if progress.generation < 0 and not batch.done[:, 0].all():  # each run needs an answer
                 return math.inf
             return budget.seconds - progress.seconds - (time.perf_counter() - began)
 
@@ -171,16 +174,15 @@ class ExternalRuns(PythonRuns):
         try:
             if len(runs):
                 self._evaluator(solutions, runs, record, self._cache, seconds_left)
-        finally:
-            errors = self._only_errors(batch)
-            broken = first_error and errors >= min(wanted.sum(), _ENOUGH_ERRORS)
-            if broken:  # so that the mended objective starts afresh
+            if first_error and self._only_errors(batch) >= min(wanted.sum(), _ENOUGH_ERRORS):
+                error = first_error[0].given
+                if not error.__traceback__:
+                    error.add_note(first_error[0].trace)
+                raise error
+        except BaseException:
+            if self._only_errors(batch):  # so that the mended objective starts afresh
                 self._asked, self.error = None, None
-        if broken:
-            error = first_error[0].given
-            if not error.__traceback__:
-                error.add_note(first_error[0].trace)
-            raise error
+            raise
         if self.error and not error_before:
             message = "an evaluation raised, and counts as failed; so will any others"
             warnings.warn(f"{message}\n{self.error}", RuntimeWarning, stacklevel=1)
@@ -205,15 +207,21 @@ class ExternalRuns(PythonRuns):
 
     def _outcomes(self, genomes: Genomes) -> np.ndarray:
         """Return a row for each genome with its cost and its violation, outside any budget."""
-        table = np.zeros((rows.count(genomes), 2))
+        table, solutions = np.zeros((rows.count(genomes), 2)), self._decoded(genomes)
+        errors: dict[int, Exception] = {}
 
-        def record(indices: np.ndarray, outcomes: Columns, error: Answer | None) -> None:
-            table[indices] = self._table(outcomes)
-            errors.extend([error.given] if error else [])
+        def record(among: np.ndarray, indices: np.ndarray, outcomes: Columns, error: Any) -> None:
+            table[among[indices]] = self._table(outcomes)
+            errors.update(dict.fromkeys(among[indices].tolist(), error.given) if error else {})
 
-        errors: list[Exception] = []
-        self._evaluator(self._decoded(genomes), np.zeros(len(table), int), record)
-        if len(errors) == (1 if self._evaluator.external.batched else len(table)):
+        among = np.arange(len(table))
+        for _ in range(_ENOUGH_ERRORS):  # a passing error says nothing of whose objective it is
+            errors.clear()
+            self._evaluator(rows.take(solutions, among), 0 * among, partial(record, among))
+            among = np.array(list(errors), int)
+            if not errors:
+                break
+        if len(errors) == len(table):
             raise errors[0]  # a broken objective must not pass for another one
         return _where_feasible(table)
 

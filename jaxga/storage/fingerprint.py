@@ -4,8 +4,10 @@ Equal fingerprints spare a resume its probes. Unequal ones prove nothing, and on
 """
 
 import contextlib
+import dis
 import functools
 import hashlib
+import importlib.machinery
 import inspect
 import os
 import pickle
@@ -15,8 +17,10 @@ import sysconfig
 import types
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 Fingerprint = dict[str, str]
@@ -36,15 +40,20 @@ def of(functions: Sequence[Any]) -> Fingerprint:
     waiting = deque[tuple[str, Any]]([("", tuple(functions))])
     while waiting:
         path, value = waiting.popleft()
-        parts = _parts(value) if len(found) + len(waiting) < _MOST_PARTS else None
-        if parts is None and (digest := _digest(value)):
-            found[path] = digest
-        elif id(value) not in opened:
-            opened[id(value)] = value
-            if parts is None:  # it holds something like a lock or a connection
-                parts = getattr(value, "__dict__", {}) if len(opened) < 2 * _MOST_PARTS else {}
-            waiting.extend((f"{path}/{name}", part) for name, part in list(parts.items()))
+        if id(value) in opened:
+            continue
+        roomy = len(found) + len(waiting) < _MOST_PARTS
+        parts = _parts(value) if roomy else None
+        if parts is None:
+            found[path], parts = _digest(value)
+            # A model that the objective fits changes as a whole, but its settings do not.
+            public = getattr(value, "__dict__", {}) if roomy and not isinstance(value, type) else {}
+            parts |= {name: x for name, x in list(public.items()) if not name.startswith("_")}
+        else:
             found[path] = f"{type(value).__qualname__} {len(parts)}"
+        if parts:
+            opened[id(value)] = value
+            waiting.extend((f"{path}/{name}", part) for name, part in list(parts.items()))
     return {_short(path): _short(digest) for path, digest in found.items()}
 
 
@@ -75,17 +84,18 @@ def _parts(value: Any) -> Mapping[Any, Any] | None:
         case dict() if len(value) <= _MOST_ITEMS:
             return {repr(key): item for key, item in list(value.items())}
         case list() | tuple() if len(value) <= _MOST_ITEMS:
-            return dict(enumerate(value))
+            return dict[Any, Any](enumerate(value)) | {"class": type(value)}
         case set() | frozenset():  # their order differs between processes
             return {"items": sorted(map(repr, list(value)))}
         case np.memmap():
             return {"file": value.filename, "shape": value.shape, "offset": value.offset}
         case type() | dict() | list() | tuple():
             return None
-    if hasattr(value, "__dict__") and _is_users(type(value).__module__):
-        return vars(value) | {"class": type(value)}
+    if _is_users(type(value).__module__):
+        names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
+        return {name: getattr(value, name, None) for name in names} | {"class": type(value)}
     if callable(value):  # a library's own function, or its wrapper of another
-        names = "__name__", "__self__", "__wrapped__", "function"
+        names = ["__name__", "__self__", "__wrapped__", "function"]
         return {name: getattr(value, name) for name in names if hasattr(value, name)} or None
     return None
 
@@ -102,9 +112,23 @@ def _of_function(function: types.FunctionType) -> dict[str, Any]:
     if not function.__code__.co_filename.startswith(_LIBRARIES):
         named = {name for code in codes for name in code.co_names} & function.__globals__.keys()
         parts |= {f"global {name}": function.__globals__[name] for name in sorted(named)}
-        texts = [text for code in codes for text in code.co_consts if isinstance(text, str)]
-        parts |= {f"file {text}": text for text in texts if os.path.isfile(text)}
+        texts = jax.tree.leaves([_constants(code) for code in codes])
+        words = {word for text in texts if isinstance(text, str) for word in (text, *text.split())}
+        words.update(*map(_imported, codes))
+        parts |= {f"file {word}": word for word in sorted(words) if os.path.isfile(word)}
     return parts
+
+
+def _imported(code: types.CodeType) -> Iterator[str]:
+    """Yield the files of the user's own packages that some code imports as it runs."""
+    for step in dis.get_instructions(code):
+        package = step.argval.partition(".")[0] if step.opname == "IMPORT_NAME" else ""
+        spec = importlib.machinery.PathFinder.find_spec(package) if package else None
+        if spec and not (spec.origin or "").startswith(_LIBRARIES):
+            yield from filter(None, [spec.origin])
+            for folder in spec.submodule_search_locations or ():
+                if not folder.startswith(_LIBRARIES):
+                    yield from map(str, Path(folder).rglob("*.py"))
 
 
 def _with_inner(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -123,16 +147,24 @@ def _is_users(module: str) -> bool:
     return module == "__main__" or bool(file and not file.startswith(_LIBRARIES))
 
 
-def _digest(value: Any) -> str | None:
-    """Return a digest of data and of any file that it names, unless it cannot be written out."""
+def _digest(value: Any) -> tuple[str, dict[Any, Any]]:
+    """Return a digest of data and of any file that it names, and the user's code inside it."""
     if isinstance(value, str | os.PathLike) and os.path.isfile(value):
         value = str(value), os.path.getsize(value), os.path.getmtime(value)
-    digest = hashlib.blake2b()
+    digest, inside = hashlib.blake2b(), list[Any]()
+
+    class Writer(pickle.Pickler):  # what it writes is never loaded
+        def reducer_override(self, part: Any) -> Any:
+            if isinstance(part, types.FunctionType | type) and _is_users(part.__module__):
+                inside.append(part)
+                return str, (part.__qualname__,)
+            return NotImplemented
+
     try:
-        pickle.dump(value, types.SimpleNamespace(write=digest.update), protocol=5)  # never loaded
-    except Exception:
-        return None
-    return digest.hexdigest()
+        Writer(types.SimpleNamespace(write=digest.update), protocol=5).dump(value)
+    except Exception:  # it holds something like a lock or a connection
+        return type(value).__qualname__, dict(enumerate(inside))
+    return digest.hexdigest(), dict(enumerate(inside))
 
 
 def _short(text: str) -> str:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from jaxga import AskTell, CheckpointError, Choice, Evaluation, Real, presets
@@ -69,7 +70,7 @@ def test_repaired_solutions_take_the_places_of_those_that_were_asked_for():
 def test_a_refused_part_changes_nothing():
     loop = AskTell(GA)
     solutions = loop.ask()
-    loop.tell([1, 2], [0, 0], solutions[:2])
+    loop.tell([1, 2], [0, 1], solutions[:2])
     for values, violations, told, message in (
         ([1, 2], [0, 0], [[0, 0], [9, 9]], "solutions: .* outside its bounds"),
         ([1, 2], [0, 0], solutions[2:5], "each of the 3 solutions"),
@@ -79,6 +80,25 @@ def test_a_refused_part_changes_nothing():
         with pytest.raises(ValueError, match=message):
             loop.tell(values, violations, told)
     np.testing.assert_array_equal(loop.ask(), solutions[2:])
+
+
+def test_any_ordinary_form_is_told_alike():
+    def evaluation(x):
+        return Evaluation(sphere(x), aux={"first": x[0]}) if x[0] < 3 else pd.NA
+
+    forms = [
+        lambda xs: list(map(evaluation, xs)),
+        lambda xs: map(evaluation, xs),
+        lambda xs: pd.Series(list(xs)).apply(evaluation),
+    ]
+    loops = [AskTell(GA) for _ in forms]
+    for loop, form in zip(loops, forms, strict=True):
+        loop.tell([], solutions=[])
+        loop.tell(1.0, violations=0, solutions=[0, 0])
+        loop.tell(form(loop.ask()))
+        loop.tell(Evaluation([2] * 10, aux={"first": loop.ask()[:, 0].tolist()}))
+        assert loop.result().failed
+        assert_same_trials(loop.result(), loops[0].result())
 
 
 def test_a_save_does_not_replace_parts_that_another_loop_told(path):

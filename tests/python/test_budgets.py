@@ -62,7 +62,7 @@ def test_seconds_act_between_evaluations_and_those_under_way_are_kept(workers):
         result = search(objective, seconds=0.3, executor=workers and pool)
     assert result.stop_reason == "seconds"
     assert result.evaluations == len(objective.seen) < 10
-    assert search(seconds=1e-9).evaluations == 1
+    assert search(seconds=1e-9, runs=2).evaluations.tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("workers", [None, 2])
@@ -112,6 +112,13 @@ def test_the_repeats_of_a_noisy_search_are_paid_for_once(path):
     assert len(objective.seen) == len(again.trials) == 50 + 2 * 2 + 4
     assert_same_result(again, first)
     np.testing.assert_array_equal(first.aux, first.solution)
+
+
+def test_if_every_repeat_fails_the_best_seen_stands_until_a_resume(path):
+    objective = Counted(lambda x: None if 20 < len(objective.seen) <= 28 else sphere(x))
+    for repeats in (0, 8):
+        result = search(objective, noisy=True, evaluations=20, checkpoint=path)
+        assert (result.value, len(result.trials)) == (sphere(result.solution), 20 + repeats)
 
 
 def test_a_noisy_search_with_nothing_feasible_repeats_nothing():

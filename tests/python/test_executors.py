@@ -86,20 +86,22 @@ def test_the_work_of_all_runs_is_under_way_together():
 
 def test_ctrl_c_cancels_what_is_queued_and_keeps_what_is_running(path):
     def slow(x):
-        if len(objective.seen) == 14 and not pressed:
+        if x[0] in dies and not pressed:
             pressed.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
         time.sleep(0.2 * (12 < len(objective.seen) < 20))
-        return sphere(x)
+        return np.nan if pressed == [None] and x[0] in dies else sphere(x)
 
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("signals reach only the main thread")
     objective, pressed = Counted(slow), []
+    dies = [search().trials["x[0]"][13]]  # as a program does that the same Ctrl-C has reached
     with ThreadPoolExecutor(2) as pool:
         with pytest.warns(RuntimeWarning, match="interrupted"):
             result = search(objective, executor=pool, checkpoint=path)
-        assert 14 <= result.evaluations == len(objective.seen) < 20
+        assert 13 <= result.evaluations == len(objective.seen) - 1 < 19
+        dies.clear()
         assert_same_result(search(objective, executor=pool, checkpoint=path), search())
-    assert len(objective.seen) == 100
+    assert len(objective.seen) <= 100 + 1 + 2
 
 
 def test_a_worker_needs_neither_jaxga_nor_jax():
@@ -119,7 +121,7 @@ def test_a_worker_needs_neither_jaxga_nor_jax():
     options = {"batched": True, "evaluations": 10}
     total = partial(np.sum, axis=1)
     assert_same_result(
-        search(total, executor=Bare(), timeout=60, **options), search(total, **options)
+        search(total, executor=Bare(), timeout=1e10, **options), search(total, **options)
     )
 
 

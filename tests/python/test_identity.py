@@ -1,7 +1,9 @@
 """A checkpoint knows its Python objective, and pays for that only if something has changed."""
 
 import functools
+import itertools
 import threading
+import types
 
 import numpy as np
 import pandas as pd
@@ -64,6 +66,12 @@ def test_an_objective_that_now_raises_says_so(path):
         search(lambda x: 1 / 0, checkpoint=path)
 
 
+def test_a_passing_error_does_not_make_another_objective(path):
+    search(checkpoint=path)
+    calls = itertools.count()
+    assert search(lambda x: sphere(x) if next(calls) > 2 else 1 / 0, checkpoint=path).feasible
+
+
 def test_edited_data_is_seen(path, monkeypatch):
     search(Model().loss, checkpoint=path)
     monkeypatch.setitem(globals(), "CENTRE", np.ones(2))
@@ -94,3 +102,36 @@ def test_a_fingerprint_follows_all_that_a_function_reaches(path, monkeypatch):
     assert is_new(build())
     monkeypatch.setitem(globals(), "sphere", lambda x: 0)
     assert is_new(build())
+
+
+EDITS = {
+    "an import": "def f(x):\n    import simulator",
+    "a command": "def f(x): run(['sh', 'simulator.py', '--fast'])",
+    "a command line": "def f(x): run('sh simulator.py')",
+    "slots": "class F:\n    __slots__ = ()\n    def __call__(self, x): return EDIT\nf = F()",
+    "a tuple of its own class": "class F(tuple):\n    def __call__(self, x): return EDIT\nf = F()",
+    "inside data": "f = [0] * 99 + [lambda: EDIT]",
+}
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_an_edit_is_seen_wherever_it_is(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    prints = []
+    for edit in ("1", "1", "22"):
+        file = tmp_path / "simulator.py"
+        if not file.exists() or file.read_text() != edit:
+            file.write_text(edit)
+        exec(EDITS[name].replace("EDIT", edit), scope := {"__name__": "__main__"})
+        prints.append(fingerprint.of([scope["f"]]))
+    assert prints[0] == prints[1] != prints[2]
+
+
+def test_the_settings_of_a_model_that_the_objective_fits_are_kept():
+    model = types.SimpleNamespace(alpha=1)
+    before = fingerprint.of([model])
+    model.weights = np.ones(3)
+    steady = fingerprint.shared(before, fingerprint.of([model]))
+    assert steady.items() <= fingerprint.of([types.SimpleNamespace(alpha=1)]).items()
+    assert not steady.items() <= fingerprint.of([types.SimpleNamespace(alpha=2)]).items()

@@ -146,6 +146,8 @@ def test_a_second_search_on_one_checkpoint_is_refused(path):
 def test_a_broken_objective_leaves_nothing_in_the_way_of_the_mended_one(path):
     with pytest.raises(ZeroDivisionError):
         search(lambda x: 1 / 0, checkpoint=path, constraints=lambda x: x[0] - 4)
+    with pytest.raises(KeyboardInterrupt):
+        search(Counted(lambda x: 1 / 0, at=3), checkpoint=path)
     assert not os.listdir(path.parent)
 
 
