@@ -16,22 +16,39 @@ from jaxga.members.scores import Scores
 from jaxga.objectives import Chunked, Constrained, External, Moving, Noisy, Sharded
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
+from jaxga.operators.annealing import Annealing
 from jaxga.operators.clearing import Clearing
+from jaxga.operators.cma import CMA
+from jaxga.operators.coordinate_search import CoordinateSearch
 from jaxga.operators.differential import Differential
+from jaxga.operators.portfolio import Portfolio
 from jaxga.operators.refine import Refine
 from jaxga.operators.restart import Restart
+from jaxga.operators.surrogate import Surrogate
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed, Variation
 from jaxga.running.ask_tell import AskTell
 from jaxga.running.entries import compare, maximize, minimize
 from jaxga.running.explanation import Explanation, explain
-from jaxga.spaces import BinaryCoded, Bits, Choice, Integer, Permutation, Real, Space
+from jaxga.spaces import (
+    BinaryCoded,
+    Bits,
+    Choice,
+    Integer,
+    Permutation,
+    Real,
+    Simplex,
+    Space,
+    Subset,
+)
 from jaxga.storage.archive import CheckpointError
 
 __all__ = [
+    "CMA",
     "GA",
     "Adaptive",
     "Algorithm",
+    "Annealing",
     "AskTell",
     "BinaryCoded",
     "Bits",
@@ -42,6 +59,7 @@ __all__ = [
     "Chunked",
     "Clearing",
     "Constrained",
+    "CoordinateSearch",
     "Differential",
     "Evaluation",
     "Explanation",
@@ -53,15 +71,19 @@ __all__ = [
     "Noisy",
     "Permutation",
     "Population",
+    "Portfolio",
     "Real",
     "Refine",
     "Restart",
     "Result",
     "Scores",
     "Sharded",
+    "Simplex",
     "Space",
     "State",
     "Study",
+    "Subset",
+    "Surrogate",
     "Uniqueness",
     "Variation",
     "compare",

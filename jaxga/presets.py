@@ -6,18 +6,21 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, ParamSpec
 
+from jaxga import defaults
 from jaxga.base import checks
 from jaxga.engine.algorithm import Algorithm
 from jaxga.engine.ga import GA
+from jaxga.objectives.kinds import Constrained, External, Moving, Noisy, kinds_of
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
 from jaxga.operators.clearing import Clearing
+from jaxga.operators.cma import CMA
 from jaxga.operators.differential import Differential
 from jaxga.operators.refine import LBFGS, Refine
 from jaxga.operators.restart import Restart
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed
-from jaxga.spaces import BinaryCoded, BitString, Permutation, Real, Space, as_space
+from jaxga.spaces import BinaryCoded, BitString, Real, Space, as_space
 
 Arguments = ParamSpec("Arguments")
 
@@ -50,27 +53,49 @@ def origin_of(algorithm: Algorithm) -> Origin | None:
 
 
 @_preset
-def default(space: Any, *, population_size: int | None = None) -> GA:
-    """What `minimize` runs when it is given a space: operators that suit each part of it.
+def default(
+    space: Any,
+    *,
+    population_size: int | None = None,
+    evaluations: float | None = None,
+    noisy: bool = False,
+    constrained: bool = False,
+    moving: bool = False,
+) -> GA:
+    """What `minimize` runs when it is given a space: operators that suit the problem.
 
-    Reals get differential variation. Elsewhere, no child is a clone. A search that has stalled
-    starts afresh, so a long budget is never spent on a converged population.
+    Args:
+        space: A space, or a pytree of spaces.
+        population_size: The members, and the children of each generation.
+        evaluations: The budget that the search is to make the most of. Without one, it starts
+            greedy and widens with each restart.
+        noisy: Whether one solution can give different values.
+        constrained: Whether there are constraints, which on reals take more members.
+        moving: Whether the optimum moves, which leaves little time to learn anything of it.
     """
-    space = as_space(space)
-    size = _usual_size(space) if population_size is None else population_size
-    if _continuous(space):
-        variation = Restart(Differential(), when_level=True)
-        return GA(space, size, size, variation, survival=survival.ReplaceParent())
-    breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural())
-    survive: survival.Survival = survival.Best()
-    if isinstance(space, BitString):
-        breed = Breed(selection.Tournament(2), crossover.Uniform(0.9), mutation.HeavyTailed())
-    elif isinstance(space, Permutation) and space.cyclic:
-        # Most moves spoil a good tour, and tours converge early unless each lineage is kept.
-        gentle = mutation.Natural(0.3 / space.genes)
-        breed = breed.replace(selection=selection.Rank(1.5), mutation=gentle)
-        survive = survival.ReplaceParent()
-    return GA(space, size, size, Restart(breed), Uniqueness(max_moves=8), survive)
+    budget = None if evaluations is None else checks.whole("evaluations", evaluations, 1)
+    return defaults.choose(
+        as_space(space), _size(population_size), budget, noisy, constrained, moving
+    )
+
+
+@_preset
+def cma(space: Any, *, population_size: int | None = None, **settings: Any) -> GA:
+    """CMA-ES on reals and integers, with restarts that widen it. `settings` go to `jaxga.CMA`."""
+    size = _size(population_size) or defaults.least_size(as_space(space))
+    variation = defaults.in_rounds(CMA(**settings))
+    return GA(space, size, size, variation, survival=survival.ReplaceParent())
+
+
+@_preset
+def evolution_strategy(space: Any, *, population_size: int | None = None, reach: Any = None) -> GA:
+    """For a network's weights: opposite pairs of steps, with a scale for each weight.
+
+    Its cost grows only as the number of weights, and it averages over noise. `reach` is the most
+    that the first steps may be, as a share of the range.
+    """
+    settings = {"rotate": False, "noisy": True, "reach": reach}
+    return defaults.strategy(as_space(space), _size(population_size), **settings)
 
 
 @_preset
@@ -96,12 +121,13 @@ def niching(space: Any, *, population_size: int | None = None) -> GA:
 def memetic(
     space: Any, *, population_size: int | None = None, optimizer: Any = None, **settings: Any
 ) -> GA:
-    """The default on reals, with gradient steps: L-BFGS, or any optax `optimizer`.
+    """Differential variation on reals, with gradient steps: L-BFGS, or any optax `optimizer`.
 
     `settings` go to `jaxga.Refine`.
     """
-    ga = default(space, population_size=population_size)
-    return ga.replace(variation=Refine(ga.variation, optimizer or LBFGS(), **settings))
+    size = _size(population_size) or defaults.usual_size(as_space(space))
+    variation = Refine(Restart(Differential(), when_level=True), optimizer or LBFGS(), **settings)
+    return GA(space, size, size, variation, survival=survival.ReplaceParent())
 
 
 @_preset
@@ -182,25 +208,34 @@ def hill_climbing(space: Any, *, population_size: int = 50) -> GA:
     return GA(space, population_size, 1, breed, survival=survival.ReplaceParent())
 
 
-def as_ga(algorithm: Any) -> Algorithm:
-    """Return a GA as it is, and the default for a space."""
+def as_ga(algorithm: Any, evaluations: Any = None, objective: Any = None) -> Algorithm:
+    """Return a GA as it is, and for a space the default that suits a budget and an objective."""
     if isinstance(algorithm, Algorithm):
         return algorithm
     if callable(algorithm):
         raise TypeError(
             f"algorithm must be a GA, such as presets.default(space), or a space; got {algorithm!r}"
         )
-    return default(algorithm)
+    kinds = kinds_of(objective)
+    noisy = any(
+        isinstance(kind, Noisy) or (isinstance(kind, External) and kind.noisy) for kind in kinds
+    )
+    constrained, moving = (
+        any(isinstance(k, kind) for k in kinds) for kind in (Constrained, Moving)
+    )
+    ga = default(
+        algorithm, evaluations=evaluations, noisy=noisy, constrained=constrained, moving=moving
+    )
+    ga._settle(origin=Origin("default", {}))  # so that a resume may have another budget
+    return ga
 
 
 def _continuous(space: Space) -> bool:
     return all(isinstance(part, Real) for part in space.parts)
 
 
-def _usual_size(space: Space) -> int:
-    if _continuous(space):
-        return min(max(4 * round(1 + 2.4 * math.log(space.genes)), 12), 64)
-    return 12 if isinstance(space, BitString) else min(max(5 * space.genes, 16), 100)
+def _size(population_size: Any) -> int | None:
+    return None if population_size is None else checks.whole("population_size", population_size, 2)
 
 
 def _usual_distance(space: Space) -> float:

@@ -15,6 +15,8 @@ from jaxga import (
     Integer,
     Permutation,
     Real,
+    Simplex,
+    Subset,
     crossover,
     diversity,
     mutation,
@@ -58,6 +60,17 @@ SPACES = {
         inside([0, 5, -1e9], [1, 5, 1e9], "i4"),
         {"integer"},
     ),
+    "sizes": (
+        Integer([1, 30], [4096, 900], log=True),
+        inside([1, 30], [4096, 900], "i4"),
+        {"integer"},
+    ),
+    "simplex": (Simplex(4), lambda x: x.min() >= 0 and np.allclose(x.sum(axis=-1), 1), {"real"}),
+    "subset": (
+        Subset(40, 5),
+        lambda x: inside(0, 39, "i4")(x) and np.diff(x).min() > 0,
+        {"subset"},
+    ),
     "choice": (Choice([2, 30, -7], (2, 3)), among([2, 30, -7]), {"choice"}),
     "order": (Permutation(34), is_permutation, {"order"}),
     "tour": (Permutation(7, cyclic=True), is_permutation, {"order"}),
@@ -68,7 +81,7 @@ SPACES = {
     ),
     "reals": ((Real(0, 1), Real(2, 3, 2)), (inside(0, 1, "f4"), inside(2, 3, "f4")), {"real"}),
 }
-ANY = {"real", "bit", "integer", "choice", "order"}
+ANY = {"real", "bit", "integer", "choice", "order", "subset"}
 SUITS = {
     **dict.fromkeys([crossover.Uniform, crossover.OnePoint, crossover.TwoPoint], ANY),
     **dict.fromkeys([crossover.Natural, mutation.Natural, mutation.Reset, mutation.Nudge], ANY),
@@ -133,7 +146,7 @@ def test_operators_keep_solutions_valid_or_are_refused(name):
         assert np.mean(moved > 0) > 0.1, operator
 
 
-@pytest.mark.parametrize("name", mostly_slow(SPACES, quick={"real", "bits", "tour"}))
+@pytest.mark.parametrize("name", mostly_slow(SPACES, quick={"real"}))
 def test_presets_keep_solutions_valid_and_improve(name):
     gas = {p: getattr(presets, p)(SPACES[name][0], population_size=6) for p in PRESETS}
 

@@ -1,1 +1,1 @@
-"""What the defaults find at equal evaluations, beside the peers, on IOHexperimenter's suites."""
+"""What the defaults find at equal evaluations, beside the peers."""

@@ -1,10 +1,10 @@
-"""Score jaxga's presets and the peers on BBOB, PBO and CEC 2013 niching, at equal evaluations."""
+"""Score jaxga and the peers at equal evaluations, on public suites and generated problems."""
 
 import argparse
 import multiprocessing
 import os
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -13,20 +13,24 @@ import pandas as pd
 from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
-from benchmarks.quality import ours, peers, suites
+from benchmarks.quality import families, ours, peers, suites
 from benchmarks.quality.suites import Solver
 from jaxga import presets
 
 OURS = "jaxga"
 DEFAULT = {OURS: partial(ours.solve, presets.default)}
-ON_REALS = DEFAULT | {
-    "IPOP-CMA-ES": peers.each(peers.ipop_cma),
-    "pymoo GA": peers.each(peers.pymoo_ga),
-    **{
-        f"evosax {name}": peers.each(partial(peers.evosax_ga, name))
-        for name in ("SAMR_GA", "GESMR_GA", "SimpleGA")
-    },
-}
+IPOP = {"IPOP-CMA-ES": peers.each(peers.ipop_cma)}
+ON_REALS = (
+    DEFAULT
+    | IPOP
+    | {
+        "pymoo GA": peers.each(peers.pymoo_ga),
+        **{
+            f"evosax {name}": peers.each(partial(peers.evosax_ga, name))
+            for name in ("SAMR_GA", "GESMR_GA", "SimpleGA")
+        },
+    }
+)
 ON_BITS = DEFAULT | {
     "(1+1) EA": peers.each(peers.one_plus_one),
     "pymoo GA": peers.each(peers.pymoo_ga),
@@ -39,6 +43,7 @@ NICHING: dict[str, Solver] = {
 CONTESTS: dict[str, tuple[Callable[[Solver], pd.Series], dict[str, Solver]]] = {
     "bbob-10": (partial(suites.bbob, genes=10, budget=20_000), ON_REALS),
     "bbob-20": (partial(suites.bbob, genes=20, budget=20_000), ON_REALS),
+    "bbob-40": (partial(suites.bbob, genes=40, budget=20_000), DEFAULT | IPOP),
     "pbo-100": (partial(suites.pbo, genes=100, budget=20_000), ON_BITS),
     "pbo-64": (partial(suites.pbo, genes=64, budget=10_000), ON_BITS),
     "niching": (suites.niching, NICHING),
@@ -79,26 +84,41 @@ def draw(summaries: dict[str, pd.DataFrame]) -> Figure:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=CONTESTS, default=list(CONTESTS))
-    parser.add_argument(
-        "--no-peers", action="store_true", help="score jaxga alone, in a few minutes"
-    )
+    every = [*CONTESTS, *families.FAMILIES]
+    parser.add_argument("--only", nargs="+", choices=every, default=every)
+    parser.add_argument("--no-presets", action="store_true", help="leave out our other presets")
+    parser.add_argument("--no-peers", action="store_true", help="score jaxga alone")
     parser.add_argument("--out", type=Path, default="results", help="folder for the CSV and plot")
     flags = parser.parse_args()
     flags.out.mkdir(parents=True, exist_ok=True)
 
     os.environ["OMP_NUM_THREADS"] = "1"  # for the workers, which already fill the cores
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        jobs = {
-            (contest, name): pool.submit(CONTESTS[contest][0], solver)
-            for contest in flags.only
-            for name, solver in CONTESTS[contest][1].items()
-            if name == OURS or not flags.no_peers
-        }
-        scores = pd.concat({job: future.result() for job, future in tqdm(jobs.items())})
+        score_suites(pool, [name for name in flags.only if name in CONTESTS], flags)
+        score_families(pool, [name for name in flags.only if name not in CONTESTS], flags)
+
+
+def score_families(pool: Executor, names: list[str], flags: argparse.Namespace) -> None:
+    score = partial(families.gaps, others=not flags.no_presets, peers=not flags.no_peers)
+    for name, gaps in zip(names, pool.map(score, names), strict=True):
+        gaps.rename("gap").to_csv(flags.out / f"{name}.csv")
+        table = families.summary(name, gaps).to_string(float_format="{:.3g}".format)
+        print(f"\n{name}: median gaps\n{table}", flush=True)
+
+
+def score_suites(pool: Executor, names: list[str], flags: argparse.Namespace) -> None:
+    jobs = {
+        (contest, name): pool.submit(CONTESTS[contest][0], solver)
+        for contest in names
+        for name, solver in CONTESTS[contest][1].items()
+        if name == OURS or not flags.no_peers
+    }
+    if not jobs:
+        return
+    scores = pd.concat({job: future.result() for job, future in tqdm(jobs.items())})
     scores = scores.rename_axis(["contest", "solver", "function"]).rename("score")
     scores.to_csv(flags.out / "quality.csv")
-    summaries = {c: summary(c, scores[c].unstack("solver", sort=False)) for c in flags.only}
+    summaries = {c: summary(c, scores[c].unstack("solver", sort=False)) for c in names}
     summaries = {contest: table for contest, table in summaries.items() if len(table)}
     for contest, table in summaries.items():
         print(f"\n{contest}\n{table.round(3).to_string()}")

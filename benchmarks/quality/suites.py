@@ -1,4 +1,4 @@
-"""The three suites. Each gives trials to a solver, and scores what it found within the budget."""
+"""The public suites. Each gives trials to a solver, and scores what it found within the budget."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 INSTANCES = (2, 3, 4)  # the defaults were tuned on instances from 11 up
+PERMUTED = (51, 52)  # of PBO, whose bits are in another order
 TARGETS = np.logspace(2, -8, 51)
 ACCURACY = 1e-4
 # For each function of CEC 2013: its dimension, and the suite's budget.
@@ -73,7 +74,9 @@ def bbob(
     return _by_function(trials, [np.mean(t.best - t.problem.optimum.y <= TARGETS) for t in trials])
 
 
-def pbo(solver: Solver, genes: int, budget: int, instances: Sequence[int] = INSTANCES) -> pd.Series:
+def pbo(
+    solver: Solver, genes: int, budget: int, instances: Sequence[int] = INSTANCES + PERMUTED
+) -> pd.Series:
     """Return, for each function, the mean best value; higher is better."""
     trials = _solved(solver, ioh.ProblemClass.PBO, 25, genes, budget, instances)
     return _by_function(trials, [-trial.best for trial in trials])

@@ -200,6 +200,10 @@ class Algorithm(Generic[Run], Part, ABC):
         """Return the population, then any members kept aside, as candidates for the answer."""
 
     @abstractmethod
+    def favourites(self, state: Run) -> Population | None:
+        """Return the members that are the answer under noise, unless another is clearly better."""
+
+    @abstractmethod
     def evaluations_by(self, generation: Any, task: Task) -> Any:
         """Return the evaluations that a run has made by the end of a generation, or of several."""
 

@@ -11,6 +11,12 @@ _DEFAULT_EVALUATIONS = 100_000
 _ENDLESS = 2**62
 
 
+def expected(evaluations: Any, *other_stops: Any) -> Any:
+    """Return the evaluations that a call is going to make, if its stops tell."""
+    alone = evaluations is None and all(stop is None for stop in other_stops)
+    return _DEFAULT_EVALUATIONS if alone else evaluations
+
+
 @dataclass(frozen=True)
 class Budget:
     """Where the runs of an algorithm end, unless their goal stops them first.

@@ -129,6 +129,9 @@ class GA(Algorithm[State], trusted=True):
         held = self.breeder.shortlist(state.memory, state.evaluated()[0].ranked(None))
         return held if state.restart is None else [*held, state.restart.archive]
 
+    def favourites(self, state: State) -> Population | None:
+        return self.breeder.favourites(state.evaluated()[0].ranked(None))
+
     def evaluations_by(self, generation: Any, task: Task) -> Any:
         populations = 1
         if task.every is not None:
@@ -202,7 +205,7 @@ class GA(Algorithm[State], trusted=True):
                 parents,
                 population,
                 memory,
-                lambda: ga.breeder.init(space, population),
+                lambda memory: ga.breeder.restarted(space, memory, population, record.best),
             )
         return state.replace(
             asked=None,

@@ -147,6 +147,9 @@ class Islands(Algorithm[Archipelago], trusted=True):
     def shortlist(self, state: Archipelago) -> list[Population]:
         return _merged(jax.vmap(self.ga.shortlist)(state.islands))
 
+    def favourites(self, state: Archipelago) -> Population | None:
+        return _merged(jax.vmap(self.ga.favourites)(state.islands))
+
     def evaluations_by(self, generation: Any, task: Task) -> Any:
         return self.count * self.ga.evaluations_by(generation, task)
 

@@ -21,6 +21,7 @@ from jaxga.members.scores import Scores
 from jaxga.objectives import Task
 from jaxga.spaces import Genomes
 
+CLEAR_LEAD = 4  # standard errors of a mean, by which a finalist must beat a favourite
 _LEADERS = 7  # of the last population, and of any archive: the finalists on a noisy objective
 
 
@@ -30,6 +31,7 @@ class Outcome(NamedTuple):
     Attributes:
         candidates: The best member, the last population and any archive: their genomes, their
             costs, and whether each is feasible.
+        favourites: If values come from outside, the genomes to prefer among noisy finalists.
     """
 
     candidates: list[tuple[Genomes, Array, Array]]
@@ -41,6 +43,7 @@ class Outcome(NamedTuple):
     failed: Count
     unrepaired: Count
     out_of_range: Array | None
+    favourites: Genomes | None
 
 
 class Search(Pytree):
@@ -153,6 +156,7 @@ class Search(Pytree):
     def finish(self, state: RunState) -> Outcome:
         record, held = state.evaluated()[1], self.ga.shortlist(state)
         best = self._best_finalist(state, held) if self.task.reevaluations else record.best
+        favourites = None if self.task.function else self.ga.favourites(state)
         return Outcome(
             [(group.genomes, group.scores.exact, group.scores.feasible) for group in (best, *held)],
             best.scores.table[0, 1],
@@ -163,20 +167,44 @@ class Search(Pytree):
             record.failed,
             record.unrepaired,
             record.out_of_range,
+            favourites and favourites.genomes,
         )
 
     def _best_finalist(self, state: RunState, held: list[Population]) -> Population:
-        """Return the best on fresh evaluations, of the best ever seen and the leading members."""
+        """Return the best on fresh evaluations, with its mean on others that did not choose it."""
         finalists = state.evaluated()[1].best
         for group in held:
             leaders = ranking.smallest(group.scores.order, min(_LEADERS, len(group)))
             finalists = finalists.join(group.take(leaders))
-        solutions, task = self.ga.space.decode(finalists.genomes), self.task
-        keys = random.split(random.fold_in(state.key, FINALISTS), task.reevaluations or 0)
+        others, favourites = len(finalists), self.ga.favourites(state)
+        finalists = finalists.join(favourites) if favourites else finalists
+        choice_key, value_key = random.split(random.fold_in(state.key, FINALISTS), 2)
+        finalists, error = self._measured(choice_key, state, finalists)
+        scores = finalists.scores
+        if favourites:
+            handicaps = jnp.where(jnp.arange(len(finalists)) < others, CLEAR_LEAD * error, 0)
+            scores = scores.replace(values=scores.values + handicaps)
+        return self._measured(value_key, state, finalists.take(ranking.smallest(scores.order, 1)))[
+            0
+        ]
+
+    def _measured(
+        self, key: Array, state: RunState, members: Population
+    ) -> tuple[Population, Array]:
+        """Return members with their means on fresh evaluations, and the error of the last one's."""
+        solutions, task, count = (
+            self.ga.space.decode(members.genomes),
+            self.task,
+            self.task.reevaluations or 0,
+        )
+        keys = random.split(key, count)
         costs = lax.map(lambda key: task.evaluate(key, state.epoch, solutions).value, keys)
         means = jax.vmap(lambda column: Scores(column).mean_or(jnp.nan), in_axes=1)(costs)
-        finalists = finalists.replace(scores=finalists.scores.replace(values=means, integers=None))
-        return finalists.take(ranking.smallest(finalists.scores.order, 1))
+        squares = jnp.nan_to_num((costs - means) ** 2, posinf=0)
+        scores = members.scores.replace(values=means, integers=None)
+        return members.replace(scores=scores), jnp.sqrt(
+            squares.mean(axis=0)[-1] / max(count - 1, 1)
+        )
 
 
 def _generation(ga: Algorithm, task: Task, carried: Any) -> Any:

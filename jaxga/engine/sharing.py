@@ -18,6 +18,7 @@ from jaxga.base.pytree import static
 from jaxga.engine.algorithm import Algorithm
 from jaxga.engine.ga import GA
 from jaxga.operators.operator import Operator
+from jaxga.operators.survival import Tolerant
 from jaxga.operators.variation import Breed, Variation
 from jaxga.spaces import Genomes, Space
 
@@ -50,7 +51,8 @@ def share_structure(gas: Mapping[Hashable, Algorithm]) -> dict[Hashable, Algorit
             continue
         # Any other variation may carry a memory of its own shape.
         carried = None if type(ga.variation) is Breed else _structure(ga.variation)
-        families[_structure(ga.space), ga.population_size, ga.offspring, carried].append(name)
+        sizes, stateful = (ga.population_size, ga.offspring), isinstance(ga.survival, Tolerant)
+        families[_structure(ga.space), sizes, carried, stateful].append(name)
 
     shared = dict(gas)
     for names in families.values():

@@ -55,6 +55,12 @@ class Population(Pytree):
     def values(self) -> Array:
         return self.scores.values
 
+    @property
+    def best(self) -> Self:
+        """A population of the first best member by its own score, whatever its rank."""
+        members = self.ranked(None)
+        return members.take(members.scores.order.argmin()[None])
+
     def take(self, indices: Array) -> Self:
         """Return the members at `indices`."""
         return rows.take(self, indices)

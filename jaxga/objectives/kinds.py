@@ -17,7 +17,8 @@ class Noisy(Pytree):
     """An objective `fn(key, solution)` that gets a fresh key for each evaluation.
 
     The best value seen is mostly luck. So when `minimize` ends, it evaluates a few finalists
-    `reevaluations` times each, outside the budget, and reports the one with the best mean.
+    `reevaluations` times each, outside the budget, and takes the one with the best mean. As many
+    further evaluations give the value that it reports.
     """
 
     fn: Callable[[Array, Any], Any]
@@ -125,6 +126,12 @@ class External:
 
 
 Objective = Callable[[Any], Any] | Noisy | Moving | Constrained | Chunked | Sharded | External
+
+
+def kinds_of(objective: Objective) -> list[Objective]:
+    """Return the wrappers of an objective from the outside in, and last what they wrap."""
+    wraps = isinstance(objective, Constrained | Chunked | Sharded)
+    return [objective, *(kinds_of(objective.objective) if wraps else ())]  # type: ignore[union-attr]
 
 
 def _compiled(owner: str, objective: Any) -> Any:

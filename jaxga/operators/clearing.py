@@ -73,7 +73,7 @@ class Clearing(Variation, trusted=True):
         climb_key, breed_key = random.split(key, 2)
         climbing, places = self._climbing(memory), self._turns(population, memory, count)
 
-        points = coordinates.joined(population.genomes)[places]
+        points = coordinates.joined(space, population.genomes)[places]
         moved = coordinates.box(space).nudge(climb_key, points, memory.steps[places, None])
         bred = self.newcomers(breed_key, space, population, None, count)
         genomes = rows.where(climbing[places], coordinates.parted(space, moved), bred.genomes)

@@ -6,17 +6,19 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxga.base import random, ranking, sparse
+from jaxga.base import random, ranking, rows, sparse
 from jaxga.base.arithmetic import product, scatter_matrix, sums
 from jaxga.base.fusion import stored, when
 from jaxga.base.pytree import Pytree, static
 from jaxga.members.population import Children, Population
+from jaxga.operators import crossover, mutation
 from jaxga.operators.variation import Variation
-from jaxga.spaces import Real, Space, coordinates
+from jaxga.spaces import Genomes, Real, Space, coordinates
 
 _MOST_ROTATED_GENES = 64  # a basis takes genes**2 numbers to learn, and genes**3 steps to find
 _SCATTER = 0.1  # of each child's scale and crossover rate about their means
 _LEAST_SHARE = 0.1  # of the children, for either basis
+_DISCRETE_MUTATIONS = 0.1  # in each child, of all the genes that are no reals
 _COVARIANCE_RATE = 0.025
 _GENERATIONS_PER_BASIS = 8
 
@@ -55,13 +57,15 @@ class Differential(Variation, trusted=True):
     axes, which follow a rotated valley. The scale, the share of coordinates and the choice of axes
     all drift toward those that made better children. It needs `survival.ReplaceParent`.
 
+    Integers are rounded. Any other parts of the space are crossed and mutated in their own way.
+
     Attributes:
         greed: The share of the population that counts as the best.
         learning_rate: How far each generation moves the adapted settings.
         rotate: Whether to use principal axes; by default, for 2 to 64 genes.
     """
 
-    suits, keeps_places = (Real,), True
+    keeps_places = True
     greed: Any = 0.15
     learning_rate: Any = 0.1
     rotate: bool | None = static(default=None)
@@ -70,11 +74,16 @@ class Differential(Variation, trusted=True):
         self._settle_setting("greed", 0, 1)
         self._settle_setting("learning_rate", 0, 1)
 
+    def check(self, space: Space, population_size: int, offspring: int) -> None:
+        if not coordinates.count(space):
+            kind = type(space.parts[0]).__name__
+            raise TypeError(f"Differential variation needs a Real or Integer space; got {kind}")
+
     def extras(self, space: Space, count: int) -> Parameters:
         return Parameters(jnp.zeros(count), jnp.zeros(count), jnp.zeros(count, bool))
 
     def init(self, space: Space, population: Population) -> DifferentialState:
-        points, genes = coordinates.joined(population.genomes), space.genes
+        points, genes = coordinates.joined(space, population.genomes), coordinates.count(space)
         zero = jnp.zeros_like(points[0, 0])  # under shard_map, it varies by device
         basis = None
         if 1 < genes <= _MOST_ROTATED_GENES if self.rotate is None else self.rotate:
@@ -91,7 +100,7 @@ class Differential(Variation, trusted=True):
         memory: DifferentialState,
         count: int,
     ) -> Children:
-        box, points = coordinates.box(space), coordinates.joined(population.genomes)
+        box, points = coordinates.box(space), coordinates.joined(space, population.genomes)
         size, genes = points.shape
         member_key, gene_key = random.split(key, 2)
         start, leader, one, other, forced, *settings = random.words(member_key, (8, count))
@@ -114,7 +123,9 @@ class Differential(Variation, trusted=True):
         inside = box.confine(moved)
         # Halfway to a bound: clipping would flatten the population against it for good.
         children = jnp.where(inside == moved, moved, (own + inside) / 2)
-        return Children(coordinates.parted(space, children), parent, trial)
+        return Children(
+            _as_genomes(key, space, children, population, parent, donors), parent, trial
+        )
 
     @stored
     def _donors(self, population: Population, parent: Array, *words: Array) -> tuple[Array, ...]:
@@ -144,7 +155,9 @@ class Differential(Variation, trusted=True):
         def toward(old: Array, total: Array, weight: Array) -> Array:
             return jnp.where(weight > 0, old + self.learning_rate * (total / weight - old), old)
 
-        before, after = (coordinates.joined(members.genomes) for members in (parents, survivors))
+        before, after = (
+            coordinates.joined(space, members.genomes) for members in (parents, survivors)
+        )
         lost = survivors.scores.improvement_over(parents.scores) > 0
         return DifferentialState(
             scale=toward(memory.scale, squares, scales),  # Lehmer's mean, which favours long steps
@@ -158,6 +171,33 @@ class Differential(Variation, trusted=True):
         share = _rotated_share(memory)
         rate = (1 - share) * memory.rates[0] + share * memory.rates[1]
         return {"scale": memory.scale, "crossover_rate": rate, "rotated": share}
+
+
+def _as_genomes(
+    key: Array,
+    space: Space,
+    points: Array,
+    population: Population,
+    parent: Array,
+    donors: tuple[Array, ...],
+) -> Genomes:
+    """Return points as genomes. Parts that are no numbers come from the parent and a donor."""
+    if all(isinstance(part, Real) for part in space.parts):
+        return coordinates.parted(space, points)
+    cross_key, mutate_key, word_key = random.split(random.fold_in(key, 2), 3)
+    led = random.words(word_key, (len(parent),))
+    mates = jnp.where(random.chance(led, 0.5), donors[0], donors[1])
+    own, mates = (rows.take(population.genomes, index) for index in (parent, mates))
+    genomes = coordinates.parted(
+        space, points, crossover.Natural(0.5)(cross_key, space, own, mates)
+    )
+    discrete = sum(part.genes for part in space.parts if not isinstance(part, Real))
+    shaken = mutation.Natural(_DISCRETE_MUTATIONS / discrete)
+
+    def shake(key: Array, part: Space, genes: Array) -> Array:
+        return genes if isinstance(part, Real) else shaken(key, part, genes)
+
+    return space.map_parts(shake, mutate_key, genomes)
 
 
 @stored

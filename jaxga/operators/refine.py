@@ -128,9 +128,12 @@ class Refine(Stage, trusted=True):
         self, space: Space, population: Population, children: Children, evaluate: Evaluate
     ) -> Children:
         """Return the children after the local search."""
-        points, leader = coordinates.joined(children.genomes), jnp.argmin(population.scores.order)
+        points, leader = (
+            coordinates.joined(space, children.genomes),
+            jnp.argmin(population.scores.order),
+        )
         stays = True if children.retired is None else ~children.retired[leader]
-        first = jnp.where(stays, coordinates.joined(population.genomes)[leader], points[0])
+        first = jnp.where(stays, coordinates.joined(space, population.genomes)[leader], points[0])
         parent = jnp.where(stays, leader.astype(jnp.int32), children.parent[0])
         refined = self._descend(space, evaluate, points[: self.children].at[0].set(first))
         return children.replace(

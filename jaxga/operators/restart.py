@@ -18,6 +18,7 @@ from jaxga.spaces import Space
 Memory = TypeVar("Memory")
 
 _RESOLUTION = 4  # values within so many rounding steps count as equal
+_HOPELESS = 0.1  # the spread of a round's values, over their distance from an earlier best
 _FALSE_START = 16  # generations
 
 
@@ -43,10 +44,13 @@ class Restart(Stage, trusted=True):
             as it took to reach its best, if that is more.
         when_level: Whether it also ends once all its values are equal. That suits reals; discrete
             genes often have plateaus to cross.
+        when_behind: Whether it also ends once its values have gathered well short of an earlier
+            round's best, so that no time goes into the last digits of a worse optimum.
     """
 
     patience: Any = 180
     when_level: bool = static(default=False)
+    when_behind: bool = static(default=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -96,15 +100,19 @@ class Restart(Stage, trusted=True):
         parents: Population,
         survivors: Population,
         memory: Memory,
-        forgotten: Callable[[], Memory],
+        forget: Callable[[Memory], Memory],
     ) -> tuple[RestartState, Memory]:
-        """Return the state and the variation's memory; after a restart, that is `forgotten()`."""
+        """Return the state and the variation's memory; a restart has that `forget`."""
         parents, survivors = parents.ranked(None), survivors.ranked(None)
         best = _extreme(survivors, jnp.argmin)
         improved = best.improvement_over(state.best)[0] > 0
         improving = jnp.where(improved, state.improving + state.stalled + 1, state.improving)
         stalled = jnp.where(improved, 0, state.stalled + 1)
         over = stalled.astype(float) >= jnp.maximum(self.patience, improving.astype(float))
+        if self.when_behind:
+            record, worst = _extreme(state.archive, jnp.argmin), _extreme(survivors, jnp.argmax)
+            behind = best.improvement_over(worst) < _HOPELESS * record.improvement_over(best)
+            over |= (behind & (record.feasible == worst.feasible))[0]
         if self.when_level:
             rounding = _RESOLUTION * jnp.finfo(best.values.dtype).eps * abs(best.values)
             lead = best.improvement_over(_extreme(survivors, jnp.argmax))
@@ -120,7 +128,7 @@ class Restart(Stage, trusted=True):
             known = _without_clones(space, ended.archive.join(leaving))
             archive = known.take(ranking.smallest(known.scores.order, len(parents)))
             fresh = self.init(survivors).replace(restarts=ended.restarts + 1, archive=archive)
-            return fresh, forgotten()
+            return fresh, forget(pair[1])
 
         return when(state.over, next_round, (going_on, memory))
 

@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from jaxga.base import checks, random, ranking, rows
 from jaxga.base.fusion import stored
-from jaxga.base.pytree import static
+from jaxga.base.pytree import Pytree, static
 from jaxga.members.population import Population
 from jaxga.operators.operator import Operator
 from jaxga.spaces import Space
@@ -84,6 +84,61 @@ class ReplaceParent(Survival, trusted=True):
         self, key: Array, space: Space, parents: Population, children: Population
     ) -> Array:
         return _contest(parents, children, children.parent)
+
+
+class Tolerance(Pytree):
+    """The violation that counts as none, and the evidence for opening it; -1 once it has opened."""
+
+    width: Array
+    evidence: Array
+
+
+class Tolerant(ReplaceParent, trusted=True):
+    """`ReplaceParent` that also follows feasible regions too thin to hit, such as an equality's.
+
+    Once nearly all children violate far more than their parents, it forgives violations like
+    theirs, and then less and less as the members fit inside (Takahama and Sakai's ε constraint).
+    The best solution of a search is still judged strictly.
+    """
+
+    def init(self, space: Space, population: Population) -> Tolerance:
+        return Tolerance(*[jnp.zeros_like(population.values[0])] * 2)
+
+    def step(
+        self, key: Array, space: Space, parents: Population, children: Population, state: Tolerance
+    ) -> tuple[Array, Tolerance]:
+        if parents.scores.violations is None or children.scores.violations is None:
+            return self(key, space, parents, children), state
+        width, evidence = state.width, state.evidence
+        if parents.scores.occupied is not None:  # a restart retires them all
+            width, evidence = jnp.where(
+                parents.scores.occupied.any(), jnp.stack([width, evidence]), 0
+            )
+        theirs = jnp.nan_to_num(children.scores.violations, nan=0, posinf=0)
+        low, high = theirs[ranking.ranks(theirs).ranked[jnp.array([3, 19]) * len(children) // 20]]
+        thin = jnp.mean(2 * parents.scores.violations < low, dtype=float) > 0.5
+        evidence = jnp.where(evidence < 0, evidence, 0.8 * evidence + 0.2 * thin)
+        width, evidence = jnp.where(
+            evidence > 0.5, jnp.stack([high, -1]), jnp.stack([width, evidence])
+        )
+
+        parents, children = _forgiven(parents, width), _forgiven(children, width)
+        kept = self(key, space, parents, children)
+        fit = parents.join(children).scores.feasible[kept].mean(dtype=float) >= 0.7
+        return kept, Tolerance(width * jnp.where(fit, 0.94, 0.997), evidence)
+
+    def rank(self, space: Space, population: Population, state: Tolerance) -> Array | None:
+        if population.scores.violations is None:
+            return None
+        return ranking.ranks(_forgiven(population, state.width).scores.order).below
+
+
+def _forgiven(members: Population, width: Array) -> Population:
+    scores = members.scores
+    assert scores.violations is not None
+    within = (scores.violations <= width) & jnp.isfinite(scores.values)
+    violations = jnp.where(within, 0, scores.violations)
+    return members.replace(scores=scores.replace(violations=violations, ranks=None))
 
 
 class ReplaceNearest(Survival, trusted=True):

@@ -48,9 +48,17 @@ class Variation(Operator, ABC):
         """Return the memory after a generation."""
         return memory
 
+    def restarted(self, space: Space, memory: Any, population: Population, best: Population) -> Any:
+        """Return the memory for the first population after a restart. `best` is the best ever."""
+        return self.init(space, population)
+
     def report(self, memory: Any) -> dict[str, Array]:
         """Return scalars to show in each step's info and in the history."""
         return {}
+
+    def favourites(self, population: Population) -> Population | None:
+        """Return members that are the answer under noise, unless another is clearly better."""
+        return None
 
     def shortlist(self, memory: Any, population: Population) -> list[Population]:
         """Return the population, then any members kept aside, as candidates for the answer."""

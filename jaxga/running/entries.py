@@ -15,7 +15,7 @@ from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
 from jaxga.base import checks, devices, functions, machine, random, transfer
 from jaxga.engine.algorithm import Algorithm
-from jaxga.engine.budget import Budget
+from jaxga.engine.budget import Budget, expected
 from jaxga.engine.goal import Goal
 from jaxga.engine.search import Search
 from jaxga.engine.sharing import share_structure
@@ -57,7 +57,8 @@ def minimize(
     Args:
         objective: A JAX function from one solution to a number or an `Evaluation`, or a wrapper
             like `External`.
-        algorithm: A GA, or a space to search with `presets.default`.
+        algorithm: A GA, or a space to search with the `presets.default` for this budget and
+            this kind of objective.
         key: A seed or a JAX key. Run i depends on it and on i alone.
         runs: How many independent runs to make. Every array of the result then gains a leading
             axis of that length.
@@ -136,7 +137,10 @@ def compare(
     engine = on_the_cpu if evaluator else contextlib.nullcontext
     with engine():
         key, runs = random.as_key(key), checks.whole("runs", runs, 1)
-        asked = {name: as_ga(algorithm) for name, algorithm in algorithms.items()}
+        foreseen = expected(evaluations, generations, target, patience, seconds)
+        asked = {
+            name: as_ga(algorithm, foreseen, objective) for name, algorithm in algorithms.items()
+        }
         checks.require_host(objective, key, list(asked.values()), initial)
     goal = Goal.of(target, patience, sign)
     if not isinstance(fused, bool | np.bool_ | None):

@@ -1,15 +1,19 @@
 """Telling, before a search runs, whether a GPU would run it as one kernel."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 
 from jaxga.base import checks, random, transfer
+from jaxga.engine.algorithm import Algorithm
+from jaxga.engine.budget import expected
 from jaxga.engine.search import Search
 from jaxga.kernel import MODELS, Kernel, Unfusable
 from jaxga.objectives import Objective, as_task
 from jaxga.objectives.evaluator import Evaluator
+from jaxga.operators.operator import Operator
 from jaxga.presets import as_ga
 from jaxga.running.device import DeviceRuns
 from jaxga.running.gpu import fusing
@@ -25,22 +29,29 @@ class Explanation:
         reason: Why.
         source: The CUDA source of the kernel that runs the generations, or `None`.
         layout: That kernel's threads and memory in words, or `None`.
+        algorithm: The GA: for a space, the one that the default chose.
     """
 
     fused: bool
     reason: str
     source: str | None = None
     layout: str | None = None
+    algorithm: Algorithm | None = None
 
     def __repr__(self) -> str:
         verdict = "Fused into one kernel" if self.fused else "Not fused, so it runs on XLA"
-        return "\n".join(filter(None, [f"{verdict}: {self.reason}.", self.layout]))
+        outline = _outline(self.algorithm) if self.algorithm else None
+        return "\n".join(filter(None, [f"{verdict}: {self.reason}.", self.layout, outline]))
 
 
 def explain(
-    objective: Objective, space_or_ga: Any, runs: int = 15, gpu: str | None = None
+    objective: Objective,
+    space_or_ga: Any,
+    runs: int = 15,
+    gpu: str | None = None,
+    evaluations: float | None = None,
 ) -> Explanation:
-    """Say whether `minimize` would run this search as one CUDA kernel, and why. It runs no search.
+    """Say what `minimize` would run, whether as one CUDA kernel, and why. It runs no search.
 
     Args:
         objective: As for `minimize`. Give any constraints as `Constrained(objective, g)`.
@@ -48,6 +59,7 @@ def explain(
         runs: How many runs there would be. The more there are, the more a kernel can take on.
         gpu: `"T4"`, `"L4"`, `"A100"` or `"H100"`, to ask about one such card without having it.
             By default the answer is for the devices that JAX is using.
+        evaluations: The budget, by which the default for a space is chosen.
 
     >>> import jaxga
     >>> explain(jaxga.problems.sphere, jaxga.Real(-5, 5, shape=10), gpu="T4").fused
@@ -55,8 +67,14 @@ def explain(
     """
     if gpu is not None and gpu not in list(MODELS):
         raise ValueError(f"gpu must be None or one of {', '.join(map(repr, MODELS))}; got {gpu!r}")
-    ga, runs = as_ga(space_or_ga), checks.whole("runs", runs, 1)
+    ga = as_ga(space_or_ga, expected(evaluations), objective)
     checks.require_host(objective, ga)
+    return dataclasses.replace(
+        _fusion(objective, ga, checks.whole("runs", runs, 1), gpu), algorithm=ga
+    )
+
+
+def _fusion(objective: Objective, ga: Algorithm, runs: int, gpu: str | None) -> Explanation:
     if Evaluator.of(objective):
         return Explanation(False, fusing.ON_THE_HOST)
     card, key, x64 = None, random.as_key(0), jax.config.jax_enable_x64
@@ -74,6 +92,22 @@ def explain(
         return Explanation(False, str(cause))
     reason = fusing.comparison(kernels.advance, model, runs)
     return Explanation(True, reason, kernels.advance.source, _layout(kernels.advance, model.name))
+
+
+def _outline(algorithm: Algorithm) -> str:
+    def named(operator: Any) -> str:
+        held = [
+            x
+            for value in vars(operator).values()
+            for x in (value if isinstance(value, tuple) else [value])
+        ]
+        inner = ", ".join(named(part) for part in held if isinstance(part, Operator))
+        return type(operator).__name__ + f"({inner})" * bool(inner)
+
+    ga: Any = algorithm.island
+    operators = ", ".join(map(named, filter(None, [ga.variation, ga.uniqueness, ga.survival])))
+    sizes = f"{algorithm.population_size} members and {algorithm.offspring} children a generation"
+    return f"It has {sizes}: {operators}."
 
 
 def _layout(kernel: Kernel, card: str) -> str:

@@ -4,12 +4,13 @@ Fresh evaluations of the finalists choose the winner, and further ones give its 
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxga.base import rows, transfer
-from jaxga.engine.search import Outcome
+from jaxga.engine.search import CLEAR_LEAD, Outcome
 from jaxga.objectives import trials
 from jaxga.objectives.answers import AUX
 from jaxga.objectives.cache import as_numbers
@@ -23,7 +24,11 @@ class Final:
         made = int(outcome.evaluations.exact().max())
         self._outcome, self._count = outcome, min(max(made // 25, 2), 8)
         self._repeats = min(max(made // 100, 2), 16)
-        genomes, costs, feasible = transfer.joined(outcome.candidates, axis=1)
+        groups: list[Any] = outcome.candidates
+        if outcome.favourites is not None:  # the first of them goes before all others
+            first = rows.take(outcome.favourites, np.s_[:, :1]), np.full_like(groups[0][1], -np.inf)
+            groups = [(*first, groups[0][2]), *groups]
+        genomes, costs, feasible = transfer.joined(groups, axis=1)
         chosen = np.full((len(costs), self._count + 2), -1)
         for run, own in enumerate(chosen):
             order = np.argsort(costs[run], kind="stable")
@@ -41,6 +46,12 @@ class Final:
         batch, last = self.batch, self._count * self._repeats
         evaluate(batch, self._entered)
         costs, violations = self._means(sign, np.s_[:last], self._count)
+        if self._outcome.favourites is not None:
+            values = batch.columns["value"][:, :last].reshape(*costs.shape, -1)
+            squares = np.nan_to_num((sign * values - costs[..., None]) ** 2, posinf=0)
+            costs[:, 1:] += (
+                CLEAR_LEAD * np.sqrt(squares.mean(axis=(1, 2)) / (self._repeats - 1))[:, None]
+            )
         winners = np.lexsort([costs, violations, np.isnan(costs)])[:, :1] * self._repeats
         genomes = rows.take(batch.genomes, (self._runs[:, None], winners))
         batch.put_genomes(np.s_[:, last:], genomes)
@@ -48,6 +59,7 @@ class Final:
         evaluate(batch, entered & (np.arange(batch.shape[1]) >= last))
         costs, violations = self._means(sign, np.s_[last:], 1)
 
+        entered = entered & ~np.isnan(costs)  # if every repeat failed, the best seen stands
         first = last + np.argmax(batch.columns["status"][:, last:] == Status.OK, axis=1)
         aux = {n: x[self._runs, first] for n, x in batch.columns.items() if n.startswith(AUX)}
         old = self._outcome

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.base import functions, transfer
+from jaxga.base import functions, ranking, transfer
 from jaxga.base.functions import Reading
 from jaxga.base.fusion import when
 from jaxga.engine.goal import Standing
@@ -51,8 +51,17 @@ def tell(search: Search, before: Any, asked: Any, genomes: Genomes, evaluation: 
     before, asked = carrying.with_room_for(evaluation, (before, asked))
     state = search.ga.admit(asked.map(with_genomes, children=genomes), evaluation)
     if before is not None:
+        before = before.map(_ranked_like, state)
         state = when(jnp.asarray(search.stopped(before)), lambda _: before, state)
     return told(search, state)
+
+
+def _ranked_like(state: State, other: State) -> State:
+    """A survival may rank its members only once they have violations."""
+    members, ranks = state.evaluated()[0], other.evaluated()[0].scores.ranks
+    if ranks is None or members.scores.ranks is not None:
+        return state
+    return state.replace(population=members.ranked(ranking.ranks(members.scores.order).below))
 
 
 def told(search: Search, state: Any) -> Told:

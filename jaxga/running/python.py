@@ -71,10 +71,6 @@ class PythonRuns(Runs):
         with self.settings(), on_the_cpu():
             yield
 
-    def has_violations(self, progress: Progress) -> bool:
-        in_part = any("violation" in part for part in self.unfinished(progress))
-        return in_part or "violation" in self._carried
-
     def ask(self, progress: Progress) -> Batch:
         """Return the batch of the next generation, with all that is known of it."""
         if batch := self.open_batch(progress):
@@ -221,7 +217,9 @@ class PythonRuns(Runs):
         if progress.states is not None:
             whole, row = self.finish(progress.states), progress.states.row
             candidates = [outcome.candidates[0], *whole.candidates[1:]]
-            outcome = outcome._replace(candidates=candidates, unrepaired=whole.unrepaired)
+            outcome = outcome._replace(
+                candidates=candidates, unrepaired=whole.unrepaired, favourites=whole.favourites
+            )
             row = row | {"best": ahead.states.row["best"]}
             recorder = progress.recorder.extended(np.array([batch.generation]), row)
             ahead = dataclasses.replace(ahead, recorder=recorder)

@@ -7,7 +7,9 @@ from jaxga.spaces.choice import Choice
 from jaxga.spaces.integer import Integer
 from jaxga.spaces.permutation import Permutation
 from jaxga.spaces.real import Real
+from jaxga.spaces.simplex import Simplex
 from jaxga.spaces.space import Genomes, Range, Space
+from jaxga.spaces.subset import Subset
 from jaxga.spaces.tree import Tree, as_space
 
 __all__ = [
@@ -20,7 +22,9 @@ __all__ = [
     "Permutation",
     "Range",
     "Real",
+    "Simplex",
     "Space",
+    "Subset",
     "Tree",
     "as_space",
 ]

@@ -19,7 +19,8 @@ _LARGEST = 10**9  # so that the difference of two genes fits in 32 bits
 class Integer(Space, trusted=True):
     """An array of integers, each from `low` to `high`, both included.
 
-    The bounds broadcast as those of `Real` do, and distance is the same.
+    The bounds broadcast as those of `Real` do, and distance is the same. With `log=True`,
+    sampling, variation and distance work on the logarithm.
 
     >>> Integer(1, 6, shape=2).encode([6, 1]).tolist()
     [[6, 1]]
@@ -28,6 +29,7 @@ class Integer(Space, trusted=True):
     low: Any
     high: Any
     shape: Any = static(default=())
+    log: bool = static(default=False)
 
     def __post_init__(self) -> None:
         low = checks.numbers("Integer: low", self.low)
@@ -38,12 +40,14 @@ class Integer(Space, trusted=True):
                 f"bounds must be within {_LARGEST:,} of 0": np.maximum(abs(low), abs(high))
                 <= _LARGEST,
                 "bounds must be whole numbers": (low == low.round()) & (high == high.round()),
+                "with log=True, low must be at least 1": (low >= 1) | (not self.log),
             }
             arguments.check_bounds("Integer", low, high, rules)
-        self._settle(low=low.astype(np.int32), high=high.astype(np.int32), shape=shape)
+        self._settle(low=low.astype(np.int32), high=high.astype(np.int32))
+        self._settle(shape=shape, log=bool(self.log))
 
     def __repr__(self) -> str:
-        return f"Integer({self.low}, {self.high}, shape={self.shape})"
+        return f"Integer({self.low}, {self.high}, shape={self.shape}, log={self.log})"
 
     @property
     def genes(self) -> int:
@@ -62,10 +66,29 @@ class Integer(Space, trusted=True):
         return jnp.maximum(high - low, 1).astype(float)
 
     @property
+    def extent(self) -> tuple[Array, Array]:
+        """The least and greatest coordinates that round to a gene's values."""
+        low, high = self.limits
+        return self.coordinates(low - 0.5), self.coordinates(high + 0.5)
+
+    def coordinates(self, genomes: Array) -> Array:
+        """Return the genes as reals: logarithms, if `log` is set."""
+        return jnp.log(genomes.astype(float)) if self.log else genomes.astype(float)
+
+    def nearest(self, coordinates: Array) -> Array:
+        """Undo `coordinates`."""
+        whole = jnp.round(jnp.exp(coordinates) if self.log else coordinates)
+        return self.confine(jnp.clip(whole, -_LARGEST, _LARGEST).astype(jnp.int32))
+
+    @property
     def integer_ranges(self) -> Range:
         return Range(int(self.low.min()), int(self.high.max()))
 
     def sample(self, key: Array, count: int) -> Array:
+        if self.log:
+            start, stop = self.extent
+            shares = random.uniform(random.words(key, (count, self.genes)))
+            return self.nearest(start + shares * (stop - start))
         low, high = self.limits
         return low + random.integers(key, (count, self.genes), high - low + 1)
 
@@ -98,13 +121,16 @@ class Integer(Space, trusted=True):
     def nudge(self, key: Array, genomes: Array, reach: ArrayLike) -> Array:
         gene, direction = random.words(key, (2, len(genomes), 1))
         low, high = self.limits
-        length = jnp.maximum(jnp.round(jnp.minimum(reach, 0.5) * self.width), 1).astype(jnp.int32)
+        width = jnp.minimum(genomes * self._span, self.width) if self.log else self.width
+        length = jnp.maximum(jnp.round(jnp.minimum(reach, 0.5) * width), 1).astype(jnp.int32)
         upward = jnp.where(direction & 1 == 1, length <= high - genomes, length > genomes - low)
         chosen = random.below(gene, self.genes) == jnp.arange(self.genes, dtype=jnp.int32)
         return self.confine(genomes + jnp.where(chosen, jnp.where(upward, length, -length), 0))
 
     def separation(self, first: Array, second: Array) -> Array:
-        return jnp.linalg.norm((first - second).astype(float) / self.width, axis=-1)
+        gaps = abs(first - second).astype(float)
+        gaps = jnp.log1p(gaps / jnp.minimum(first, second)) if self.log else gaps
+        return jnp.linalg.norm(gaps / self._span, axis=-1)
 
     def spread(self, genomes: Array, weights: Array) -> Array:
         if_random = jnp.sqrt((1 + 2 / self.width) / 12)
@@ -114,8 +140,15 @@ class Integer(Space, trusted=True):
         mean, deviation = self._moments(genomes, weights)
         return self._mean(deviation / jnp.where(mean > 0, mean, 1))
 
+    @property
+    def _span(self) -> Array:
+        """The range of each gene's coordinate, or more than 0 for a fixed gene."""
+        return jnp.log1p(self.width / self.limits[0]) if self.log else self.width
+
     def _moments(self, genomes: Array, weights: Array) -> tuple[Array, Array]:
-        return statistics.moments((genomes - self.limits[0]).astype(float), weights, 0, self.width)
+        above = (genomes - self.limits[0]).astype(float)
+        above = jnp.log1p(above / self.limits[0]) if self.log else above
+        return statistics.moments(above, weights, 0, self._span)
 
     def _mean(self, per_gene: Array) -> Array:
         return statistics.mean_where(per_gene, jnp.less(*self.limits))

@@ -1,12 +1,13 @@
 """Orders of n things."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 
 from jaxga.base import checks, hashing, masks, random, rows
@@ -14,6 +15,7 @@ from jaxga.base.arithmetic import count_true
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
+from jaxga.spaces.moves import repeated
 from jaxga.spaces.space import Range, Space
 
 # Given every place, two different places and a spare random word, says where each gene comes from.
@@ -34,6 +36,23 @@ def insertion(place: Array, one: Array, other: Array, word: Array) -> Array:
     """Take the gene at one place out, and put it in at the other."""
     shifted = jnp.where(_between(place, one, other), place + jnp.sign(other - one), place)
     return jnp.where(place == other, one, shifted)
+
+
+def joining(place: Array, one: Array, other: Array, word: Array) -> Array:
+    """Reverse the stretch of a tour that makes the genes at the two places neighbours."""
+    n = place.shape[-1]
+    gap, past = jnp.clip((other - one) % n, 2, n - 2), (place - one) % n
+    return jnp.where((past >= 1) & (past <= gap), (one + gap + 1 - past) % n, place)
+
+
+def relocation(place: Array, one: Array, other: Array, word: Array) -> Array:
+    """Move up to three genes of a tour from one place to behind the other, either way round."""
+    n = place.shape[-1]
+    gap, past = jnp.minimum((other - one) % n, n - 2), (place - one) % n
+    length = jnp.minimum(1 + random.below(word, 3), gap)
+    passed = gap + 1 - length
+    moved = jnp.where((word >> 20) & 1 == 1, gap - past, past - passed)
+    return (one + jnp.where(past < passed, past + length, jnp.where(past <= gap, moved, past))) % n
 
 
 class Permutation(Space, trusted=True):
@@ -97,15 +116,7 @@ class Permutation(Space, trusted=True):
 
     def rearrange(self, move: Move, key: Array, genomes: Array, rate: ArrayLike) -> Array:
         """Make `rate` times n moves in each row, rounded up or down at random."""
-        rounding = random.uniform(random.words(key, (len(genomes),)))
-        moves = jnp.floor(jnp.clip(rate, 0, 1) * self.n + rounding).astype(jnp.int32)
-
-        def once_more(turn: Array, genomes: Array) -> Array:
-            # Counted down from the top, clear of the counters that drew `rounding`.
-            moved = self._move(move, random.fold_in(key, -1 - turn), genomes)
-            return rows.where(turn < moves, moved, genomes)
-
-        return lax.fori_loop(jnp.int32(0), moves.max(), once_more, genomes)
+        return repeated(partial(self._move, move), key, genomes, rate)
 
     def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
         """No gene can change alone, so each makes a smallest move, with chance `rate`."""

@@ -23,6 +23,7 @@ from jaxga.storage import settings
 from jaxga.storage.archive import Arrays, Entry
 
 _RENAMED_OPERATORS = {"_the_best": "TheBest", "_afresh": "Afresh"}
+_ADDED_FIELDS = {"Integer": {"log": "False"}, "Restart": {"when_behind": "False"}}
 # A restart's state used to enclose the variation's memory.
 _MOVED_BY_A_RESTART = [
     (r"^(state(/islands)?)/memory/(?!inner)", r"\1/restart/"),
@@ -38,6 +39,9 @@ def of_header(entry: Entry, asked: Algorithm) -> Entry:
         path: _RENAMED_OPERATORS.get(text, text) if isinstance(text, str) else text
         for path, text in entry.identity.items()
     }
+    for path, text in list(entry.identity.items()):
+        added = _ADDED_FIELDS.get(text, {}) if isinstance(text, str) else {}
+        entry.identity |= {f"{path}.{field}": value for field, value in added.items()}
     entry.arrays = {re.sub("^witnesses/", "probes/", name): x for name, x in entry.arrays.items()}
     if (origin := presets.origin_of(asked)) and origin.name in _PRESETS:
         then = asked.with_island(_PRESETS[origin.name](asked.space, **origin.settings))

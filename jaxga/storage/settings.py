@@ -4,6 +4,7 @@ import ast
 import contextlib
 import dataclasses
 import hashlib
+import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import Any
@@ -23,11 +24,16 @@ from jaxga.engine.islands import Islands
 from jaxga.engine.search import Search
 from jaxga.operators import crossover, mutation, selection, survival
 from jaxga.operators.adaptive import Adaptive
+from jaxga.operators.annealing import Annealing
 from jaxga.operators.clearing import Clearing
+from jaxga.operators.cma import CMA
+from jaxga.operators.coordinate_search import CoordinateSearch
 from jaxga.operators.differential import Differential
 from jaxga.operators.operator import Operator, Schedule
+from jaxga.operators.portfolio import Portfolio
 from jaxga.operators.refine import LBFGS, Optimizer, Refine
 from jaxga.operators.restart import Restart
+from jaxga.operators.surrogate import Surrogate
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed
 
@@ -47,7 +53,10 @@ _BY_ROLE = {
 }
 _OTHERS: dict[str, type] = {
     kind.__name__: kind
-    for kind in (GA, Islands, Breed, Adaptive, Differential, Clearing, Restart, Refine, Uniqueness)
+    for kind in (
+        *(GA, Islands, Restart, Refine, Uniqueness, Portfolio),
+        *(Breed, Adaptive, Differential, Clearing, CMA, CoordinateSearch, Annealing, Surrogate),
+    )
 }
 
 
@@ -88,9 +97,15 @@ def as_stored(asked: Algorithm, preset: Settings | None, stored: Settings) -> Al
         return asked
 
     def built(path: str, given: Any) -> Any:
+        if path not in stored:  # a tuple of operators
+            paths = itertools.takewhile(
+                stored.__contains__, map(f"{path}[{{}}]".format, itertools.count())
+            )
+            return tuple(built(own, None) for own in paths)
         text, field = stored[path], path.rpartition(".")[2]
         if kind := isinstance(text, str) and _BY_ROLE.get(field, _OTHERS).get(text):
-            names = [f.name for f in dataclasses.fields(kind) if f"{path}.{f.name}" in stored]
+            names = [field.name for field in dataclasses.fields(kind)]
+            names = [n for n in names if {f"{path}.{n}", f"{path}.{n}[0]"} & stored.keys()]
             fields = {name: built(f"{path}.{name}", getattr(given, name, None)) for name in names}
             return kind(**fields | ({"space": asked.space} if kind is GA else {}))
         with contextlib.suppress(ValueError, SyntaxError):

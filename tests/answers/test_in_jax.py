@@ -65,6 +65,7 @@ STRICT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", STRICT)
 @pytest.mark.parametrize("ga", [GAS["default"], pytest.param(MIXED, marks=pytest.mark.slow)])
 def test_a_healthy_objective_runs_under_strict_settings(ga, setting, tmp_path):

@@ -54,7 +54,7 @@ def test_a_genome_may_be_any_pytree_of_arrays(tmp_path):
     search(5, checkpoint=tmp_path / "run")
     result = search(150, checkpoint=tmp_path / "run")
     assert result.value.max() < 0.2
-    assert (result.solution["n"].shape, result.population["x"].shape) == ((2,), (2, 45, 8))
+    assert (result.solution["n"].shape, result.population["x"].shape) == ((2,), (2, 24, 8))
     assert result.distinct(3)[0]["n"].shape == (3,)
 
 
@@ -130,6 +130,7 @@ def test_trust_is_declared_and_not_inherited():
     assert np.all(jaxga.minimize(sphere, ga, generations=1).population == 5)
 
 
+@pytest.mark.slow
 def test_copies_of_a_guess_are_as_good_as_one():
     def search(initial):
         return jaxga.minimize(rastrigin, Real(-5, 5, 10), initial=initial, runs=9, generations=60)

@@ -40,7 +40,7 @@ def test_integers_are_compared_and_reported_exactly():
 
 
 def test_in_the_step_too():
-    ga, cost = presets.default(Bits(18)), lambda bits: -worth(bits)
+    ga, cost = presets.default(Bits(18), population_size=12), lambda bits: -worth(bits)
     assert int(ga.best(ga.run(ga.init(KEY, cost), cost, 300)[0])[1]) == -BEST
     solutions, state = ga.ask(ga.init(KEY))
     state, info = ga.tell(state, [BEST + 20 - n for n in range(12)])
@@ -79,6 +79,7 @@ def test_a_large_constant_term_does_not_hide_the_optimum(constant):
     np.testing.assert_allclose(result.solution, 1, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_solutions_that_float32_cannot_tell_apart_get_64_bits():
     result = jaxga.minimize(lambda t: (t - (1.7e9 + 42)) ** 2, LATE, evaluations=2000)
     assert result.solution == pytest.approx(1.7e9 + 42, abs=1e-3)

@@ -169,6 +169,7 @@ except SystemExit as stop:
 """
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_an_experiment_and_not_the_notebook_that_runs_it(tmp_path):
     command = [sys.executable, "-c", INTERRUPTED, tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)

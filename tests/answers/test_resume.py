@@ -9,8 +9,21 @@ import numpy as np
 import pytest
 
 import jaxga
-from jaxga import GA, AskTell, Bits, Breed, CheckpointError, Real, mutation, presets, problems
+from jaxga import (
+    GA,
+    AskTell,
+    Bits,
+    Breed,
+    CheckpointError,
+    Real,
+    defaults,
+    mutation,
+    presets,
+    problems,
+)
 from jaxga.problems import sphere
+from jaxga.spaces import as_space
+from jaxga.storage import migrations
 from tests.running.release_1 import calls
 from tests.support import assert_same_result, mostly_slow
 
@@ -89,7 +102,8 @@ def change_the_defaults(monkeypatch):
     def other(space, population_size, offspring=None, variation=None, *given, **named):
         return GA(space, population_size + 3, variation=Breed(mutation=mutation.Natural(0.3)))
 
-    monkeypatch.setattr(presets, "GA", other)
+    for module in (presets, defaults):
+        monkeypatch.setattr(module, "GA", other)
 
 
 @pytest.mark.parametrize("asked", [lambda: Bits(9), lambda: presets.hill_climbing(Bits(9))])
@@ -139,7 +153,7 @@ def test_a_file_of_the_first_release_opens_whole_and_goes_on_after_the_defaults_
 @pytest.mark.parametrize(("name", "told"), [("ask_tell", 6), ("ask_tell_untold", 0)])
 @pytest.mark.parametrize("changed", [False, True])
 def test_so_does_a_loop_of_ask_and_tell(name, told, changed, path, monkeypatch):
-    unbroken = AskTell(calls.WORDS, key=3)
+    unbroken = AskTell(migrations._default(as_space(calls.WORDS)), key=3)
     calls.tell(unbroken, 9)
     shutil.copy(STORED / f"{name}.npz", path)
     if changed:

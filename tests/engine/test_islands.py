@@ -46,6 +46,7 @@ def test_islands_start_from_the_members_that_any_other_algorithm_does():
     np.testing.assert_array_equal(study["islands"].population[:, :8], study["one"].population)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_islands_of_any_preset_lower_for_accelerators(platform):
     islands = Islands(presets.default(Real(-5, 5, 4)), count=2)

@@ -8,7 +8,7 @@ import numpy as np
 
 import jaxga
 from benchmarks.workloads import WORKLOADS
-from jaxga import BinaryCoded, Bits, Choice, Integer, Permutation, Real, presets
+from jaxga import BinaryCoded, Bits, Choice, Integer, Permutation, Real, Simplex, Subset, presets
 from jaxga.base.transfer import without_keys
 from jaxga.engine.search import Search
 from jaxga.objectives import as_task
@@ -17,6 +17,7 @@ from tests.support import PRESETS
 
 REALS = {
     "reals": Real(-5, [5, 4, 3, 2, 1]),
+    "shares": Simplex(3),
     "logarithms": {"a": Real(1e-2, 10, 2, log=True), "b": Real(0, 1)},
     "weights": Real.like({"w": np.zeros((2, 3), np.float16), "b": np.zeros(2, np.float32)}, -1, 1),
 }
@@ -26,11 +27,12 @@ SPACES = REALS | {
     "integers": Integer(-4, [9, 30, 5, 700]),
     "choices": Choice([1, 5, 2, 9], shape=7),
     "orders": Permutation(9),
+    "subsets": Subset(20, 4),
     "tours": Permutation(11, cyclic=True),
     "mixed": {"x": Real(0, 1, 2), "n": Integer(0, 9), "b": Bits(3), "p": Permutation(4)},
 }
 PAIRS = [(preset, space) for preset in PRESETS for space in SPACES]
-PAIRS += [("memetic", space) for space in REALS]
+PAIRS += [(preset, space) for preset in ("memetic", "cma", "evolution_strategy") for space in REALS]
 
 
 @jax.custom_jvp

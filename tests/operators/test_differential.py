@@ -49,7 +49,7 @@ def test_a_step_past_a_bound_goes_halfway_to_it():
 
 def test_principal_axes_follow_a_rotated_valley():
     plain = GA(SPACE, 24, 24, Differential(rotate=False), survival=survival.ReplaceParent())
-    algorithms = {"default": SPACE, "plain": plain}
+    algorithms = {"default": plain.replace(variation=Differential()), "plain": plain}
     study = jaxga.compare(rotated_ellipsoid, algorithms, runs=6, evaluations=6000)
     assert 100 * np.median(study["default"].value) < np.median(study["plain"].value)
     assert np.median(study["default"].history.rotated[:, 100:200]) > 0.45
@@ -65,5 +65,7 @@ def test_an_optimum_in_a_corner_of_unequal_and_logarithmic_bounds_is_reached():
 
 
 def test_it_is_refused_on_discrete_genes():
-    with pytest.raises(TypeError, match="Differential variation needs a Real space; got Bits"):
+    with pytest.raises(
+        TypeError, match="Differential variation needs a Real or Integer space; got Bits"
+    ):
         presets.default(jaxga.Bits(4)).replace(variation=Differential())

@@ -8,6 +8,7 @@ import jaxga
 from jaxga import Real, presets, problems
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("optimized")
 def test_rosenbrock_in_100_dimensions_ends_a_hundred_times_lower_than_the_default():
     space = Real(-5, 5, 100)

@@ -131,6 +131,7 @@ def test_the_adaptive_ga_takes_uniqueness_and_lowers_for_accelerators():
     assert "callback" not in exported.mlir_module()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_a_population_of_4096_with_as_many_children_fits_in_1_gb(monkeypatch):
     monkeypatch.delenv("XLA_FLAGS")

@@ -4,7 +4,7 @@ import numpy as np
 
 import jaxga
 
-GA = jaxga.presets.default(jaxga.Real(-5, 5, 2), population_size=10)
+GA = jaxga.GA(jaxga.Real(-5, 5, 2), 10, 10, jaxga.Differential(), None, jaxga.survival.Tolerant())
 
 
 def sphere(x):

@@ -129,7 +129,8 @@ def test_an_evaluation_gives_constraints_features_and_aux():
         assert_same_trials(batched, result)
 
 
-@pytest.mark.parametrize("islands", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("islands", [False, True])
 def test_an_evaluation_may_come_late_and_is_resumed(path, islands):
     ga = jaxga.Islands(GA, 2, every=2) if islands else GA
 
@@ -148,6 +149,7 @@ def test_an_evaluation_may_come_late_and_is_resumed(path, islands):
     assert_same_trials(resumed, unbroken)
 
 
+@pytest.mark.slow
 def test_an_own_operator_reads_features_from_python():
     def by_features(key, space, parents, children):
         return jnp.argsort(-parents.join(children).features[:, 0])[: len(parents)]

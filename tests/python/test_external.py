@@ -14,7 +14,7 @@ from tests.support import assert_same_result
 
 # Few spaces and sizes, because each compiles anew.
 WORDS = {"n": Integer(1, 12), "word": Choice(["a" * length for length in range(1, 13)])}
-BOX = presets.default(Real(-1, 1, 2), population_size=20)
+BOX = presets.cma(Real(-1, 1, 2), population_size=20)
 OPTIONS = {"runs": 2, "generations": 15, "constraints": at_least_five}
 
 
@@ -114,6 +114,7 @@ def test_an_evaluation_that_raises_is_counted_and_the_run_goes_on():
     assert [run.solution for run in result] == [{"n": 5, "word": "a"}] * 2
 
 
+@pytest.mark.slow
 def test_an_executor_changes_only_where_the_work_is_done(executor):
     result, serial = search(executor), search(None)
     here = f"process {os.getpid()}'" in result.error

@@ -290,6 +290,7 @@ def test_a_file_of_version_1_opens_whole_and_goes_on(path):
         assert result.generations.tolist() == [2 * version_1.GENERATIONS] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("optimized")
 def test_a_run_that_is_killed_and_resumed_ends_as_an_unbroken_one(path):
     pauses, reached = np.random.default_rng(0).uniform(0, 0.2, KILLS), []

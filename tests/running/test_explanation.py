@@ -76,7 +76,7 @@ def called_back(x):
 )
 def test_it_says_why_not(objective, reason):
     explanation = explain(objective, GA, gpu="H100")
-    assert str(explanation) == f"Not fused, so it runs on XLA: {reason}."
+    assert str(explanation).splitlines()[0] == f"Not fused, so it runs on XLA: {reason}."
 
 
 def test_what_no_result_depends_on_does_not_matter():

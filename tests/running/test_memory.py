@@ -33,6 +33,7 @@ def test_a_study_too_large_for_the_device_runs_in_waves(monkeypatch, tmp_path):
     assert (planned[0].layout.share, planned[-1].layout.share) == (7, 3)
 
 
+@pytest.mark.slow
 def test_a_hungry_objective_is_refused_with_its_size_and_fits_in_chunks(monkeypatch):
     ga = presets.traditional(Real(0, 1, 2), population_size=21)
     expected = jaxga.minimize(hungry, ga, generations=1)

@@ -1,0 +1,113 @@
+"""What `presets.default` chooses for a space, a budget and a kind of objective."""
+
+import math
+
+from jaxga.base import checks
+from jaxga.engine.ga import GA
+from jaxga.operators import crossover, mutation, selection, survival
+from jaxga.operators.annealing import Annealing, neighbours
+from jaxga.operators.cma import CMA, MOST_ROTATED_GENES
+from jaxga.operators.coordinate_search import CoordinateSearch
+from jaxga.operators.differential import Differential
+from jaxga.operators.portfolio import Portfolio
+from jaxga.operators.restart import Restart
+from jaxga.operators.surrogate import Surrogate
+from jaxga.operators.uniqueness import Uniqueness
+from jaxga.operators.variation import Breed, Variation
+from jaxga.spaces import BitString, Choice, Integer, Permutation, Real, Space, Subset
+
+_MODELLED_BUDGET, _MODELLED_COLUMNS = 300, 128  # at most
+_FEWEST_VALUES = 5  # of an integer that is searched as a real
+_LARGEST_EXACT = 2**22  # integer, with its halves, in float32
+
+
+def choose(
+    space: Space, size: int | None, budget: int | None, noisy: bool, constrained: bool, moving: bool
+) -> GA:
+    if budget and budget <= _MODELLED_BUDGET and _can_be_modelled(space):
+        return _modelled(space, size, budget)
+    if isinstance(space, Permutation | Subset):
+        return _annealed(space, size, budget, noisy)
+    reals = sum(part.genes for part in space.parts if isinstance(part, Real))
+    numbers = reals + sum(part.genes for part in space.parts if _is_like_a_real(part, reals > 0))
+    if numbers == space.genes and (noisy or not moving):
+        if noisy:
+            return strategy(space, size, noisy=True)
+        return _numeric(space, size or (usual_size(space) if constrained else None), budget)
+    if 3 * numbers >= space.genes and not noisy:
+        size = size or usual_size(space) * (2 if numbers == space.genes else 3) // 2
+        return GA(space, size, size, in_rounds(Differential()), survival=survival.Tolerant())
+    return _bred(space, size, budget, noisy)
+
+
+def usual_size(space: Space) -> int:
+    """Return the members that differential variation needs."""
+    return min(max(4 * round(1 + 2.4 * math.log(space.genes)), 12), 64)
+
+
+def least_size(space: Space) -> int:
+    """Return the members with which CMA is quickest, after Hansen."""
+    return 2 * round(2 + 1.5 * math.log(space.genes))
+
+
+def in_rounds(variation: Variation) -> Restart:
+    return Restart(variation, when_level=True, when_behind=True)
+
+
+def strategy(space: Space, size: int | None, **settings: object) -> GA:
+    """Return CMA with no restarts, in which no member outlives its generation."""
+    variation = CMA(**settings)  # type: ignore[arg-type]
+    size = size or 2 * least_size(space) + variation.noisy
+    return GA(space, size, size, variation, survival=survival.ReplaceWorst())
+
+
+def _numeric(space: Space, size: int | None, budget: int | None) -> GA:
+    wanted = least_size(space) if space.genes > MOST_ROTATED_GENES else usual_size(space)
+    if budget:  # as many as leave CMA the time to learn all its correlations
+        wanted = round(least_size(space) * max(budget / (28 * space.genes**2), 1) ** 0.75)
+    size = size or min(wanted, usual_size(space))
+    variations = CMA(pooling=min(max(wanted / size, 1), 4)), CoordinateSearch(), Differential()
+    variation = in_rounds(Portfolio(variations, if_constrained=2))
+    return GA(space, size, size, variation, survival=survival.Tolerant())
+
+
+def _modelled(space: Space, size: int | None, budget: int) -> GA:
+    offspring = size or (2 if budget <= 60 else 4)
+    if size is None:
+        size = max(min(budget // 4, space.genes + 6, 20), 2)
+        size += max(budget - size, 0) % offspring  # so that whole generations spend the budget
+    return GA(space, size, offspring, Surrogate(max(min(budget, 100), 2)), survival=survival.Best())
+
+
+def _annealed(space: Space, size: int | None, budget: int | None, noisy: bool) -> GA:
+    # Only one child of a generation is taken, which wastes the others while many are better.
+    size = size or (4 if budget and budget < 4 * neighbours(space) and not noisy else 8)
+    survive = survival.ReplaceWorst() if noisy else survival.ReplaceParent()
+    return GA(space, size, size, Annealing(budget, noisy), survival=survive)
+
+
+def _bred(space: Space, size: int | None, budget: int | None, noisy: bool) -> GA:
+    bits = isinstance(space, BitString)
+    cross = crossover.Uniform(0.9) if bits else crossover.Natural(0.9)
+    if noisy:
+        size = size or min(max(round(math.sqrt(budget or 10_000) / 2), 16), 256)
+        breed = Breed(selection.Tournament(2), cross, mutation.Natural(0.2 / space.genes))
+        return GA(space, size, size, breed)
+    mutate = mutation.HeavyTailed() if bits else mutation.Natural()
+    breeds = [Breed(selection.Tournament(entrants), cross, mutate) for entrants in (4, 2, 1)]
+    size = size or (min(max(budget // (5 * space.genes), 4), 64) if budget else 24)
+    variation = Restart(breeds[1] if budget else Portfolio(breeds))
+    return GA(space, size, size, variation, Uniqueness(max_moves=8), survival.Best())
+
+
+def _is_like_a_real(part: Space, beside_reals: bool) -> bool:
+    if not isinstance(part, Integer) or checks.is_traced(part):
+        return False
+    exact = max(abs(part.low).max(), abs(part.high).max()) <= _LARGEST_EXACT
+    return exact and (beside_reals or (part.high - part.low).max() + 1 >= _FEWEST_VALUES)
+
+
+def _can_be_modelled(space: Space) -> bool:
+    columns = sum(p.genes * (len(p.options) if isinstance(p, Choice) else 1) for p in space.parts)
+    suited = all(isinstance(part, Surrogate.suits) for part in space.parts)
+    return suited and columns <= _MODELLED_COLUMNS
