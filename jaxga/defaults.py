@@ -17,6 +17,7 @@ from jaxga.operators.variation import Breed, Variation
 from jaxga.spaces import BitString, Choice, Integer, Permutation, Real, Space, Subset
 
 _MODELLED_BUDGET, _MODELLED_COLUMNS = 300, 128  # at most
+_DIFFERENTIAL_EVALUATIONS = 800  # for each gene
 _FEWEST_VALUES = 5  # of an integer that is searched as a real
 _LARGEST_EXACT = 2**22  # integer, with its halves, in float32
 
@@ -33,7 +34,7 @@ def choose(
     if numbers == space.genes and (noisy or not moving):
         if noisy:
             return strategy(space, size, noisy=True)
-        return _numeric(space, size or (usual_size(space) if constrained else None), budget)
+        return _numeric(space, size, budget, constrained)
     if 3 * numbers >= space.genes and not noisy:
         size = size or usual_size(space) * (2 if numbers == space.genes else 3) // 2
         return GA(space, size, size, in_rounds(Differential()), survival=survival.Tolerant())
@@ -61,13 +62,15 @@ def strategy(space: Space, size: int | None, **settings: object) -> GA:
     return GA(space, size, size, variation, survival=survival.ReplaceWorst())
 
 
-def _numeric(space: Space, size: int | None, budget: int | None) -> GA:
+def _numeric(space: Space, size: int | None, budget: int | None, constrained: bool) -> GA:
     wanted = least_size(space) if space.genes > MOST_ROTATED_GENES else usual_size(space)
     if budget:  # as many as leave CMA the time to learn all its correlations
         wanted = round(least_size(space) * max(budget / (28 * space.genes**2), 1) ** 0.75)
-    size = size or min(wanted, usual_size(space))
+    # Differential variation is the surer under constraints, but it needs the time.
+    ample = not budget or budget >= _DIFFERENTIAL_EVALUATIONS * space.genes
+    size = size or (usual_size(space) if constrained and ample else min(wanted, usual_size(space)))
     variations = CMA(pooling=min(max(wanted / size, 1), 4)), CoordinateSearch(), Differential()
-    variation = in_rounds(Portfolio(variations, if_constrained=2))
+    variation = in_rounds(Portfolio(variations, if_constrained=2 if ample else 0))
     return GA(space, size, size, variation, survival=survival.Tolerant())
 
 

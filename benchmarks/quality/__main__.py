@@ -4,7 +4,7 @@ import argparse
 import multiprocessing
 import os
 from collections.abc import Callable
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
 
@@ -45,7 +45,10 @@ CONTESTS: dict[str, tuple[Callable[[Solver], pd.Series], dict[str, Solver]]] = {
     "bbob-20": (partial(suites.bbob, genes=20, budget=20_000), ON_REALS),
     "bbob-40": (partial(suites.bbob, genes=40, budget=20_000), DEFAULT | IPOP),
     "pbo-100": (partial(suites.pbo, genes=100, budget=20_000), ON_BITS),
-    "pbo-64": (partial(suites.pbo, genes=64, budget=10_000), ON_BITS),
+    "pbo-64": (
+        partial(suites.pbo, genes=64, budget=10_000, instances=suites.INSTANCES + suites.PERMUTED),
+        ON_BITS,
+    ),
     "niching": (suites.niching, NICHING),
 }
 _TIE = 1e-9
@@ -100,7 +103,9 @@ def main() -> None:
 
 def score_families(pool: Executor, names: list[str], flags: argparse.Namespace) -> None:
     score = partial(families.gaps, others=not flags.no_presets, peers=not flags.no_peers)
-    for name, gaps in zip(names, pool.map(score, names), strict=True):
+    jobs = {pool.submit(score, name): name for name in names}
+    for job in as_completed(jobs):
+        name, gaps = jobs[job], job.result()
         gaps.rename("gap").to_csv(flags.out / f"{name}.csv")
         table = families.summary(name, gaps).to_string(float_format="{:.3g}".format)
         print(f"\n{name}: median gaps\n{table}", flush=True)

@@ -17,8 +17,9 @@ from jaxga import presets
 Solver = Callable[[Problem, int, int], Any]  # with a budget and a number of runs
 
 INSTANCES = (1, 2)  # the defaults were tuned on those from 11 up, and on other sizes
+_FEW = 300  # evaluations, for which a preset gets a population of 10
 SOLVED = 1e-4  # any smaller gap counts as this
-PRESETS = ("hill_climbing", "traditional", "adaptive", "niching", "uniqueness", "random_search")
+PRESETS = ("hill_climbing", "traditional", "adaptive", "niching", "random_search")
 NUMERIC_PRESETS = ("cma", "evolution_strategy")
 EVOSAX: dict[str, Solver] = {
     f"{name} {members}, {reach}": functools.partial(strategies.solve, name, members, reach)
@@ -39,13 +40,13 @@ class Family(NamedTuple):
 PYMOO: dict[str, Solver] = {"pymoo GA": rivals.pymoo_ga}
 SCIPY: dict[str, Solver] = {"SciPy DE": rivals.scipy_de}
 FAMILIES = {
-    "tour": Family(discrete.tour, 80, (3000, 15_000, 75_000), PYMOO),
-    "assignment": Family(discrete.assignment, 30, (2000, 10_000, 50_000), PYMOO),
+    "tour": Family(discrete.tour, 80, (3000, 15_000, 75_000), PYMOO, 3),
+    "assignment": Family(discrete.assignment, 30, (2000, 10_000, 50_000), PYMOO, 3),
     "flow-shop": Family(discrete.flow_shop, 24, (1000, 6000, 36_000), PYMOO),
-    "subset": Family(discrete.depots, 150, (600, 3000, 15_000), PYMOO),
+    "subset": Family(discrete.depots, 150, (600, 3000, 15_000), PYMOO, 5, (3, 4)),
     "mixed-integer": Family(designs.mixed_integer, 12, (1000, 5000, 25_000), SCIPY),
-    "constrained": Family(designs.constrained, 8, (1000, 5000, 25_000), SCIPY),
-    "equality": Family(designs.equality, 8, (3000, 12_000, 48_000), SCIPY),
+    "constrained": Family(designs.constrained, 8, (1000, 5000, 25_000), SCIPY, 5, (3, 4)),
+    "equality": Family(designs.equality, 8, (3000, 12_000, 48_000), SCIPY, 5, (3, 4)),
     "noisy": Family(noisy.noisy_sphere, 16, (1000, 6000, 36_000), EVOSAX, 9, (1,)),
     "sphere-1000": Family(noisy.sphere, 1000, (3200, 12_800, 51_200), EVOSAX, 3, (1,)),
     "swing-up": Family(noisy.swing_up, 32, (2400, 9600, 38_400), EVOSAX, 3, (1,)),
@@ -102,8 +103,8 @@ def _presets(problem: Problem) -> dict[str, Any]:
 
 def _ours(preset: Any, problem: Problem, budget: int, runs: int) -> Any:
     algorithm = preset(problem.space) if preset else problem.space
-    if preset and 4 * algorithm.population_size > budget:
-        algorithm = preset(problem.space, population_size=budget // 4)
+    if preset and budget <= _FEW:
+        algorithm = preset(problem.space, population_size=10)
     options: dict[str, Any] = {"evaluations": budget, "runs": runs, "progress": False}
     return jaxga.minimize(problem.objective, algorithm, **options).solution
 

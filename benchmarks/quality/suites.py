@@ -74,9 +74,7 @@ def bbob(
     return _by_function(trials, [np.mean(t.best - t.problem.optimum.y <= TARGETS) for t in trials])
 
 
-def pbo(
-    solver: Solver, genes: int, budget: int, instances: Sequence[int] = INSTANCES + PERMUTED
-) -> pd.Series:
+def pbo(solver: Solver, genes: int, budget: int, instances: Sequence[int] = INSTANCES) -> pd.Series:
     """Return, for each function, the mean best value; higher is better."""
     trials = _solved(solver, ioh.ProblemClass.PBO, 25, genes, budget, instances)
     return _by_function(trials, [-trial.best for trial in trials])

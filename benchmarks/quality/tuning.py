@@ -16,8 +16,8 @@ def tuning(size: int, seed: int) -> Problem:
     interact, have ripples, and level off far from their best, as a model that learns nothing does.
     """
     generator = np.random.default_rng(seed)
-    choices = max(size // 4, 1)
-    numbers, options = size - choices, generator.integers(2, 6, choices)
+    choices = max(size // 3, 1)
+    numbers, options = size - choices, 3 + np.arange(choices) % 3
     kinds = [Real(1e-5, 1, log=True), Integer(1, 12), Real(0, 1), Real(1e-2, 1e3, log=True)]
     space: dict[str, Any] = {f"n{i:02}": kinds[i % 4] for i in range(numbers)}
     space |= {f"c{i:02}": Choice(range(count)) for i, count in enumerate(options)}

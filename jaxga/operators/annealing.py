@@ -33,7 +33,7 @@ class AnnealingState(Pytree):
     """The solution that the children start from, and what has been learnt of its neighbours.
 
     Attributes:
-        small_loss: What only two in `genes` of the moves that lose stay below; 0 if unknown.
+        small_loss: What few moves that lose stay below, about the root of their number; or 0.
         spent: The generations of this cycle so far.
         length: The evaluations of this cycle.
         promising: For each kind of move, a fading count of those that gained or lost little.
@@ -132,7 +132,7 @@ class Annealing(Variation, trusted=True):
         flags = lost, allowed & (gain <= rounding) & (loss < memory.small_loss)
         flags += (*(kind & promising for kind in kinds), *kinds)
         losses, small, *counts = sums(*(flag.astype(float) for flag in flags))
-        surplus = jnp.clip(min(2 / space.genes, 0.5) * losses - small, -8, 8)
+        surplus = jnp.clip(min(math.sqrt(2 / neighbours(space)), 0.5) * losses - small, -8, 8)
         least = jnp.min(loss, where=lost, initial=jnp.inf)
         small_loss = jnp.where(losses > 0, jnp.maximum(memory.small_loss, least / 64), 0)
         small_loss = jnp.where(memory.small_loss > 0, memory.small_loss, 16 * small_loss)

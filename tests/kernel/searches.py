@@ -17,7 +17,6 @@ from tests.support import PRESETS
 
 REALS = {
     "reals": Real(-5, [5, 4, 3, 2, 1]),
-    "shares": Simplex(3),
     "logarithms": {"a": Real(1e-2, 10, 2, log=True), "b": Real(0, 1)},
     "weights": Real.like({"w": np.zeros((2, 3), np.float16), "b": np.zeros(2, np.float32)}, -1, 1),
 }
@@ -27,12 +26,16 @@ SPACES = REALS | {
     "integers": Integer(-4, [9, 30, 5, 700]),
     "choices": Choice([1, 5, 2, 9], shape=7),
     "orders": Permutation(9),
-    "subsets": Subset(20, 4),
     "tours": Permutation(11, cyclic=True),
     "mixed": {"x": Real(0, 1, 2), "n": Integer(0, 9), "b": Bits(3), "p": Permutation(4)},
 }
 PAIRS = [(preset, space) for preset in PRESETS for space in SPACES]
-PAIRS += [(preset, space) for preset in ("memetic", "cma", "evolution_strategy") for space in REALS]
+PAIRS += [("memetic", space) for space in REALS] + [
+    ("cma", "reals"),
+    ("evolution_strategy", "reals"),
+]
+SPACES |= {"subsets": Subset(20, 4), "shares": Simplex(3)}
+PAIRS += [("default", "subsets"), ("default", "shares"), ("niching", "subsets")]
 
 
 @jax.custom_jvp

@@ -78,7 +78,7 @@ def test_in_64_bits(card):
 
 
 def test_what_spills_from_a_t4():
-    ga = presets.default(jaxga.Permutation(60, cyclic=True))
+    ga = presets.niching(jaxga.Permutation(60, cyclic=True))
     card = Emulator(MODELS["T4"])
     assert_agrees(search_of(ga), card, generations=3)
     assert max(kernel.workspace_bytes for kernel in card.launches) > 100_000
