@@ -58,7 +58,7 @@ def in_rounds(variation: Variation) -> Restart:
 def strategy(space: Space, size: int | None, **settings: object) -> GA:
     """Return CMA with no restarts, in which no member outlives its generation."""
     variation = CMA(**settings)  # type: ignore[arg-type]
-    size = size or 2 * least_size(space) + variation.noisy
+    size = size or max(least_size(space), min(2 * least_size(space), 24)) + variation.noisy
     return GA(space, size, size, variation, survival=survival.ReplaceWorst())
 
 

@@ -123,10 +123,11 @@ class CMA(Variation, trusted=True):
         pooling = memory.pooling
         if self.noisy:
             # A short path says to average more. A mean that children beat says to look further.
-            beaten = places.below[0] / len(children)
-            pooling = jnp.maximum(pooling * jnp.exp(-growth), 1)
-            pooling += jnp.where(beaten > 0, 2 * table.mass / space.genes, 0)
-            growth += beaten / 2
+            # Both act slowly with many genes, where the mean takes long to get anywhere.
+            beaten, haste = places.below[0] / len(children), table.mass / space.genes
+            pooling = jnp.maximum(pooling * jnp.exp(-min(3 * haste, 1) * growth), 1)
+            pooling += jnp.where(beaten > 0, min(6 * haste**2, 2 * haste), 0)
+            growth += beaten * min(1.5 * haste, 0.5)
         selected = covariance.Selected(
             draws, steps, good, bad, steady * draw / size, steady * step / size
         )
@@ -203,4 +204,7 @@ def _first_guess(box: Real, points: Array, scores: Scores) -> tuple[Array, Array
     centre = product(weights, offsets)
     spread = jnp.sqrt(jnp.mean(product(weights, (offsets - centre) ** 2)))
     least = jnp.sqrt(jnp.mean(offsets**2)) / 10 + 1e-6
-    return points[best] + centre * box.width, jnp.maximum(spread, least)
+    # The more genes there are, the less a few random members know that the middle does not.
+    doubt = jnp.minimum(spread * math.sqrt(12), 1) ** 2 * points.shape[1] / (points.shape[1] + 30)
+    guess = points[best] + centre * box.width
+    return guess + doubt * (sum(box.limits) / 2 - guess), jnp.maximum(spread, least)

@@ -112,7 +112,8 @@ def adapted(shape: Shape, selected: Selected, table: Weights, pooling: Array, ag
     rates = _Rates.of(table, genes, genes, pooling)
     scales_path = rates.followed(shape.paths[0], selected.mean_step)
     change = rates.path * scales_path**2 + product(rates.good * good - rates.bad * bad, steps**2)
-    scales = shape.scales * jnp.exp(jnp.clip((change - rates.total) / (2 * shape.damping), -1, 1))
+    # At half the paper's rate, as scales that chase a correlation only delay the factor.
+    scales = shape.scales * jnp.exp(jnp.clip((change - rates.total) / (4 * shape.damping), -1, 1))
     if shape.factor is None:
         return shape.replace(scales=scales, paths=shape.paths.at[0].set(scales_path))
 
