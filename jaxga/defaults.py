@@ -17,7 +17,6 @@ from jaxga.operators.variation import Breed, Variation
 from jaxga.spaces import BitString, Choice, Integer, Permutation, Real, Space, Subset
 
 _MODELLED_BUDGET, _MODELLED_COLUMNS = 300, 128  # at most
-_DIFFERENTIAL_EVALUATIONS = 800  # for each gene
 _FEWEST_VALUES = 5  # of an integer that is searched as a real
 _LARGEST_EXACT = 2**22  # integer, with its halves, in float32
 
@@ -66,11 +65,9 @@ def _numeric(space: Space, size: int | None, budget: int | None, constrained: bo
     wanted = least_size(space) if space.genes > MOST_ROTATED_GENES else usual_size(space)
     if budget:  # as many as leave CMA the time to learn all its correlations
         wanted = round(least_size(space) * max(budget / (28 * space.genes**2), 1) ** 0.75)
-    # Differential variation is the surer under constraints, but it needs the time.
-    ample = not budget or budget >= _DIFFERENTIAL_EVALUATIONS * space.genes
-    size = size or (usual_size(space) if constrained and ample else min(wanted, usual_size(space)))
+    size = size or (usual_size(space) if constrained else min(wanted, usual_size(space)))
     variations = CMA(pooling=min(max(wanted / size, 1), 4)), CoordinateSearch(), Differential()
-    variation = in_rounds(Portfolio(variations, if_constrained=2 if ample else 0))
+    variation = in_rounds(Portfolio(variations, if_constrained=2))
     return GA(space, size, size, variation, survival=survival.Tolerant())
 
 
