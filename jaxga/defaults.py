@@ -95,7 +95,7 @@ def _bred(space: Space, size: int | None, budget: int | None, noisy: bool) -> GA
         return GA(space, size, size, breed)
     mutate = mutation.HeavyTailed() if bits else mutation.Natural()
     breeds = [Breed(selection.Tournament(entrants), cross, mutate) for entrants in (4, 2, 1)]
-    size = size or (min(max(budget // (5 * space.genes), 4), 64) if budget else 24)
+    size = size or (min(max(budget // (3 * space.genes), 4), 40) if budget else 24)
     variation = Restart(breeds[1] if budget else Portfolio(breeds))
     return GA(space, size, size, variation, Uniqueness(max_moves=8), survival.Best())
 
