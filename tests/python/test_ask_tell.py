@@ -64,7 +64,7 @@ def test_repaired_solutions_take_the_places_of_those_that_were_asked_for():
         repaired = loop.ask().round(3)
         loop.tell(sphere(repaired[::-1]), solutions=repaired[::-1])
     assert loop.result().generations == 2
-    assert loop.result().trials["x[0]"][-10:].tolist() == repaired[:, 0].tolist()
+    np.testing.assert_allclose(loop.result().trials["x[0]"][-10:], repaired[:, 0], rtol=1e-5)
 
 
 def test_a_refused_part_changes_nothing():

@@ -84,7 +84,7 @@ def test_the_work_of_all_runs_is_under_way_together():
     assert not result.failed.any()
 
 
-def test_ctrl_c_cancels_what_is_queued_and_keeps_what_is_running(path):
+def test_ctrl_c_cancels_what_is_queued_and_keeps_what_is_running(path, request):
     def slow(x):
         if x[0] in dies and not pressed:
             pressed.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
@@ -93,6 +93,9 @@ def test_ctrl_c_cancels_what_is_queued_and_keeps_what_is_running(path):
 
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("signals reach only the main thread")
+    # A shell's background jobs ignore it.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     objective, pressed = Counted(slow), []
     dies = [search().trials["x[0]"][13]]  # as a program does that the same Ctrl-C has reached
     with ThreadPoolExecutor(2) as pool:
