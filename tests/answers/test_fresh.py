@@ -124,6 +124,7 @@ def distance(target, ballast, x):
     return sphere(x - target) + 0 * ballast[:2].sum()
 
 
+@pytest.mark.slow
 def test_200_fresh_functions_compile_once_are_right_and_are_let_go():
     rng, held, process = np.random.default_rng(0), [], psutil.Process()
 

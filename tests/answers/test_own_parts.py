@@ -46,6 +46,7 @@ class Pair(jaxga.Space):
         return genomes["x"].std(axis=0).mean()
 
 
+@pytest.mark.slow
 def test_a_genome_may_be_any_pytree_of_arrays(tmp_path):
     def search(generations, **options):
         objective = lambda s: s["x"].sum() + s["n"]  # noqa: E731

@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[2]
 SPACE = Real(-5, 5, 4)
 
 
+@pytest.mark.slow
 def test_the_violation_steers_where_the_value_is_nan():
     def outside(x):
         return sphere(x - 2) - 0.01

@@ -28,6 +28,7 @@ def test_parts_in_any_order_equal_whole_batches(path, rounded):
     assert_same_trials(parts.result(), whole.result())
 
 
+@pytest.mark.slow
 def test_so_do_dicts_one_at_a_time_for_several_runs():
     def evaluation(s):
         return Evaluation(s["rate"], violation=1e-4 - s["rate"], aux={"none": s["kind"] is None})

@@ -74,6 +74,7 @@ def test_the_same_call_gives_the_same_result_and_a_larger_budget_extends_it(path
     assert_same_result(run(checkpoint=saved, generations=5000), run(generations=5000))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("optimized")
 def test_a_moving_constrained_island_search_resumes_exactly(path):
     objective = jaxga.Moving(lambda epoch, x: sphere(x - epoch / 9), every=40)

@@ -78,6 +78,7 @@ def test_maximize_is_the_mirror_image():
         np.testing.assert_allclose(high.history[name], sign * low.history[name], rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("optimized")
 def test_threads_never_change_a_result(monkeypatch):
     ga, results = ADAPTIVE, []
