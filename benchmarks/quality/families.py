@@ -16,7 +16,7 @@ from jaxga import presets
 
 Solver = Callable[[Problem, int, int], Any]  # with a budget and a number of runs
 
-INSTANCES = (1, 2)  # the defaults were tuned on those from 11 up, and on other sizes
+INSTANCES = (1, 2)  # the defaults were tuned on those from 11 up
 _FEW = 300  # evaluations, for which a preset gets a population of 10
 SOLVED = 1e-4  # any smaller gap counts as this
 PRESETS = ("hill_climbing", "traditional", "adaptive", "niching", "random_search")
