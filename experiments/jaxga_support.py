@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jax
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -76,11 +77,13 @@ def run(main: Callable[[], None]) -> None:
     try:
         for name, value in wanted.items():
             jax.config.update(name, value)
+        reset_cache()  # JAX reads the folder's name only once
         main()
     finally:
         signal.signal(signal.SIGINT, handler)
         for name, value in before.items():
             jax.config.update(name, value)
+        reset_cache()
 
 
 def verdict(expected_lower: np.ndarray, expected_higher: np.ndarray) -> str:

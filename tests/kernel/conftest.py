@@ -9,7 +9,8 @@ from tests.kernel.emulator import Emulator
 from tests.kernel.support import real_card
 
 
-@pytest.fixture(autouse=True, scope="package")
+# Not for the package: in a folder with no __init__.py, that lasts into the tests of other folders.
+@pytest.fixture(autouse=True, scope="module")
 def branches_of_an_accelerator():
     """Have XLA take the branches that a kernel takes: a CPU's own draw other random numbers."""
     with pytest.MonkeyPatch.context() as patch:
