@@ -9,10 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jax
-from jax.experimental.compilation_cache.compilation_cache import reset_cache
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 from matplotlib.figure import Figure
 from platformdirs import user_cache_dir
 

@@ -17,6 +17,7 @@ from jaxga.operators.variation import Breed, Variation
 from jaxga.spaces import BitString, Choice, Integer, Permutation, Real, Space, Subset
 
 _MODELLED_BUDGET, _MODELLED_COLUMNS = 300, 128  # at most
+_AMPLE_FOR_A_GENE = 800  # evaluations
 _FEWEST_VALUES = 5  # of an integer that is searched as a real
 _LARGEST_EXACT = 2**22  # integer, with its halves, in float32
 
@@ -62,12 +63,17 @@ def strategy(space: Space, size: int | None, **settings: object) -> GA:
 
 
 def _numeric(space: Space, size: int | None, budget: int | None, constrained: bool) -> GA:
-    wanted = least_size(space) if space.genes > MOST_ROTATED_GENES else usual_size(space)
+    many = space.genes > MOST_ROTATED_GENES
+    wanted = least_size(space) if many else usual_size(space)
     if budget:  # as many as leave CMA the time to learn all its correlations
         wanted = round(least_size(space) * max(budget / (28 * space.genes**2), 1) ** 0.75)
-    size = size or (usual_size(space) if constrained else min(wanted, usual_size(space)))
+    # Among constraints, differential variation finds the better optimum, if it has the time.
+    ample = bool(budget and budget >= _AMPLE_FOR_A_GENE * space.genes)
+    if size is None:
+        size = usual_size(space) if constrained and ample else min(wanted, usual_size(space))
+        size |= many  # an odd child is the mean, which among many genes is far ahead of the rest
     variations = CMA(pooling=min(max(wanted / size, 1), 4)), CoordinateSearch(), Differential()
-    variation = in_rounds(Portfolio(variations, if_constrained=2))
+    variation = in_rounds(Portfolio(variations, if_constrained=2 if ample else 0))
     return GA(space, size, size, variation, survival=survival.Tolerant())
 
 

@@ -88,11 +88,12 @@ def test_choices_beside_reals_do_not_cost_their_precision():
     assert np.median(jaxga.minimize(mixed, MIXED, runs=5, evaluations=5000).value) < 1e-8
 
 
-def test_an_equality_is_followed_to_its_optimum():
+@pytest.mark.parametrize("budget", [2000, pytest.param(10_000, marks=pytest.mark.slow)])
+def test_an_equality_is_followed_to_its_optimum(budget):
     def on_the_ball(x):
         return abs(x @ x - 4) - 1e-4
 
-    result = jaxga.minimize(jnp.sum, REALS, constraints=on_the_ball, runs=5, evaluations=10_000)
+    result = jaxga.minimize(jnp.sum, REALS, constraints=on_the_ball, runs=5, evaluations=budget)
     assert result.feasible.all()
     assert np.median(result.value) < -3.99
 

@@ -19,7 +19,10 @@ Solver = Callable[[Problem, int, int], Any]  # with a budget and a number of run
 INSTANCES = (1, 2)  # the defaults were tuned on those from 11 up
 _FEW = 300  # evaluations, for which a preset gets a population of 10
 SOLVED = 1e-4  # any smaller gap counts as this
-PRESETS = ("hill_climbing", "traditional", "adaptive", "niching", "random_search")
+PRESETS = (
+    *("hill_climbing", "traditional", "adaptive", "niching", "random_search"),
+    *("holland", "crowding", "uniqueness"),
+)
 NUMERIC_PRESETS = ("cma", "evolution_strategy")
 EVOSAX: dict[str, Solver] = {
     f"{name} {members}, {reach}": functools.partial(strategies.solve, name, members, reach)
@@ -33,8 +36,9 @@ class Family(NamedTuple):
     size: int
     budgets: tuple[int, int, int]
     peers: dict[str, Solver]
-    runs: int = 5
+    runs: int = 5  # of a peer
     instances: tuple[int, ...] = INSTANCES
+    own_runs: int = 25
 
 
 PYMOO: dict[str, Solver] = {"pymoo GA": rivals.pymoo_ga}
@@ -48,10 +52,16 @@ FAMILIES = {
     "constrained": Family(designs.constrained, 8, (1000, 5000, 25_000), SCIPY, 5, (3, 4)),
     "equality": Family(designs.equality, 8, (3000, 12_000, 48_000), SCIPY, 5, (3, 4)),
     "noisy": Family(noisy.noisy_sphere, 16, (1000, 6000, 36_000), EVOSAX, 9, (1,)),
-    "sphere-1000": Family(noisy.sphere, 1000, (3200, 12_800, 51_200), EVOSAX, 3, (1,)),
-    "swing-up": Family(noisy.swing_up, 32, (2400, 9600, 38_400), EVOSAX, 3, (1,)),
+    "sphere-1000": Family(noisy.sphere, 1000, (3200, 12_800, 51_200), EVOSAX, 3, (1,), 3),
+    "swing-up": Family(noisy.swing_up, 32, (2400, 9600, 38_400), EVOSAX, 3, (1,), 3),
     "tuning": Family(
-        tuning.tuning, 7, (30, 100, 300), {"Optuna TPE": rivals.optuna_tpe}, 5, (1, 2, 3, 4, 5, 6)
+        tuning.tuning,
+        7,
+        (30, 100, 300),
+        {"Optuna TPE": rivals.optuna_tpe},
+        5,
+        (1, 2, 3, 4, 5, 6),
+        5,
     ),
 }
 
@@ -67,8 +77,9 @@ def gaps(name: str, others: bool, peers: bool) -> pd.Series:
         problem = family.make(family.size, instance)
         solvers = {"default": functools.partial(_ours, None)}
         solvers |= _presets(problem) if others else {}
+        runs = dict.fromkeys(solvers, family.own_runs) | dict.fromkeys(family.peers, family.runs)
         costs = {
-            (instance, budget, label): _costs(problem, solver(problem, budget, family.runs))
+            (instance, budget, label): _costs(problem, solver(problem, budget, runs[label]))
             for label, solver in (solvers | (family.peers if peers else {})).items()
             for budget in family.budgets
         }

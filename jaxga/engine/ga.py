@@ -23,13 +23,12 @@ from jaxga.operators.operator import (
     checked_indices,
     follow_schedules,
     in_role,
-    made_valid,
     out_of_range,
 )
 from jaxga.operators.refine import Evaluate, Refine
 from jaxga.operators.restart import Restart, clones
 from jaxga.operators.survival import ReplaceParent, ReplaceWorst, Stateless, Survival
-from jaxga.operators.variation import Breed, Stage, Variation, checked_variation
+from jaxga.operators.variation import Breed, Stage, Variation, checked_children, checked_variation
 from jaxga.spaces import Genomes, as_space
 
 # Each use of a state's key takes its own number from it; 0 and 1 go to the next state and to `ask`.
@@ -230,14 +229,8 @@ class GA(Algorithm[State], trusted=True):
         return sum(refine.evaluations for refine in self.refinements)
 
     def _children(self, key: Array, state: State) -> Children:
-        breeder, population = self.breeder, state.evaluated()[0]
-        children = breeder(key, self.space, population, state.memory, self.offspring)
-        genomes = materialize(made_valid(breeder, self.space, children.genomes, population.genomes))
-        if breeder.trusted:
-            return children.replace(genomes=genomes)
-        parent = checked_indices("variation", children.parent, self.offspring)
-        strays = out_of_range(breeder, parent, len(population))
-        return children.replace(genomes=genomes, parent=parent, out_of_range=strays)
+        population, count = state.evaluated()[0], self.offspring
+        return checked_children(self.breeder, key, self.space, population, state.memory, count)
 
     def _begin(self, state: State, population: Population, record: Record) -> State:
         """Return the state with these members, and with operators that remember nothing else."""

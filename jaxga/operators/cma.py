@@ -12,7 +12,7 @@ from jaxga.base.fusion import materialize, stored
 from jaxga.base.pytree import Pytree, static
 from jaxga.members.population import Children, Population
 from jaxga.members.scores import Scores
-from jaxga.operators import covariance
+from jaxga.operators import covariance, penalty
 from jaxga.operators.covariance import Shape, Weights
 from jaxga.operators.variation import Variation
 from jaxga.spaces import Integer, Real, Space, coordinates
@@ -41,8 +41,9 @@ class CMAState(Pytree):
 class CMA(Variation, trusted=True):
     """Hansen's CMA-ES, which learns the length, the scales and the correlations of good steps.
 
-    It reads only the order of its children, so any survival suits it. Each restart doubles
-    `pooling`. Without correlations, and under noise, children come in pairs with opposite steps.
+    It learns from its children alone, so any survival suits it. Each restart doubles `pooling`.
+    Without correlations, and under noise, children come in pairs with opposite steps. It follows
+    constraints, equalities too, from just outside, by a penalty that needs no tuning.
 
     Attributes:
         rotate: Whether to learn correlations; by default, for 2 to 100 genes.
@@ -111,7 +112,8 @@ class CMA(Variation, trusted=True):
     ) -> CMAState:
         box, draws, table = coordinates.box(space), children.extras, Weights.of(len(children))
         steps, deviations = memory.shape.correlated(draws), _deviations(space, memory)
-        places = _places(box, children.scores, memory.mean + deviations * steps, deviations)
+        order = penalty.order(children.scores)
+        places = _places(box, order, memory.mean + deviations * steps, deviations)
         good, bad = table.of_children(places)
         pull, size = good, jnp.asarray(table.mass**-0.5)
         if pairs := self._pairs(space, len(children)):
@@ -149,7 +151,7 @@ class CMA(Variation, trusted=True):
         return 1 < space.genes <= MOST_ROTATED_GENES if self.rotate is None else self.rotate
 
     def _pairs(self, space: Space, count: int) -> int:
-        """Return how many pairs of children have opposite steps. Any other child is the mean."""
+        """Return how many pairs of children have opposite steps. An odd child is the mean."""
         return (count - self.noisy) // 2 if self.noisy or not self._rotates(space) else 0
 
     def _step_size(
@@ -170,11 +172,11 @@ class CMA(Variation, trusted=True):
         return path, growth, length < filled * (1.4 + 2 / (genes + 1))
 
 
-def _places(box: Real, scores: Scores, points: Array, deviations: Array) -> ranking.Ranks:
+def _places(box: Real, order: Array, points: Array, deviations: Array) -> ranking.Ranks:
     """Rank the children. One that was drawn outside the bounds and moved onto them loses places."""
     excess = materialize(jnp.sum(((points - box.confine(points)) / deviations) ** 2, axis=1))
     lost = _PENALTY * len(points) * excess / jnp.maximum(excess.mean(), 1)
-    places = ranking.ranks(scores.order).below + jnp.nan_to_num(lost)
+    places = ranking.ranks(order).below + jnp.nan_to_num(lost)
     return ranking.ranks((16 * places).astype(jnp.int32))
 
 

@@ -11,8 +11,7 @@ from jaxga.base import checks, rows
 from jaxga.base.pytree import Pytree, static
 from jaxga.members.population import Children, Population
 from jaxga.members.scores import Scores
-from jaxga.operators.operator import checked_indices, made_valid, out_of_range
-from jaxga.operators.variation import Variation
+from jaxga.operators.variation import Variation, checked_children
 from jaxga.spaces import Space
 
 _FAVOUR = 3
@@ -87,14 +86,13 @@ class Portfolio(Variation, trusted=True):
         self, key: Array, space: Space, population: Population, memory: PortfolioState, count: int
     ) -> Children:
         def children(index: int, variation: Variation) -> Children:
-            made = variation(key, space, _own(population, index), memory.memories[index], count)
-            genomes = made_valid(variation, space, made.genomes, population.genomes)
-            extras = _with(self.extras(space, count), index, made.extras)
-            retired = jnp.zeros(len(population), bool) if made.retired is None else made.retired
-            strays = out_of_range(variation, made.parent, len(population))
-            strays = sum((n for n in (strays, made.out_of_range) if n is not None), jnp.int32(0))
-            parent = checked_indices("variation", made.parent, count)
-            return Children(genomes, parent, extras, retired, out_of_range=strays)
+            own = _own(population, index), memory.memories[index]
+            made = checked_children(variation, key, space, *own, count)
+            return made.replace(
+                extras=_with(self.extras(space, count), index, made.extras),
+                retired=jnp.zeros(len(population), bool) if made.retired is None else made.retired,
+                out_of_range=jnp.int32(0) if made.out_of_range is None else made.out_of_range,
+            )
 
         return self._in_turn(memory.turn, children)
 
@@ -112,9 +110,9 @@ class Portfolio(Variation, trusted=True):
                 memory.memories, index, variation.update(space, memory.memories[index], *own)
             )
 
-        scores, count = survivors.ranked(None).scores, len(self.variations)
+        count = len(self.variations)
         active = jnp.arange(count) == memory.turn
-        best = rows.take(scores, jnp.argmin(scores.order).repeat(count)).without(~active)
+        best = rows.take(survivors.best.scores, jnp.zeros(count, int)).without(~active)
         return memory.replace(
             memories=self._in_turn(memory.turn, memories),
             bests=rows.where(best.improvement_over(memory.bests) > 0, best, memory.bests),

@@ -66,7 +66,7 @@ class Restart(Stage, trusted=True):
 
     def init(self, population: Population) -> RestartState:
         zero, members = jnp.zeros_like(population.parent[0]), population.ranked(None)
-        best, empty = _extreme(members, jnp.argmin), members.without(zero == 0)
+        best, empty = members.best.scores, members.without(zero == 0)
         return RestartState(best, zero, zero, zero > 0, zero, empty)
 
     def renew(
@@ -104,18 +104,18 @@ class Restart(Stage, trusted=True):
     ) -> tuple[RestartState, Memory]:
         """Return the state and the variation's memory; a restart has that `forget`."""
         parents, survivors = parents.ranked(None), survivors.ranked(None)
-        best = _extreme(survivors, jnp.argmin)
+        best, worst = survivors.best.scores, _worst(survivors)
         improved = best.improvement_over(state.best)[0] > 0
         improving = jnp.where(improved, state.improving + state.stalled + 1, state.improving)
         stalled = jnp.where(improved, 0, state.stalled + 1)
         over = stalled.astype(float) >= jnp.maximum(self.patience, improving.astype(float))
         if self.when_behind:
-            record, worst = _extreme(state.archive, jnp.argmin), _extreme(survivors, jnp.argmax)
+            record = state.archive.best.scores
             behind = best.improvement_over(worst) < _HOPELESS * record.improvement_over(best)
             over |= (behind & (record.feasible == worst.feasible))[0]
         if self.when_level:
             rounding = _RESOLUTION * jnp.finfo(best.values.dtype).eps * abs(best.values)
-            lead = best.improvement_over(_extreme(survivors, jnp.argmax))
+            lead = best.improvement_over(worst)
             over |= (lead <= jnp.where(best.feasible & (best.integers is None), rounding, 0))[0]
         best = jax.tree.map(lambda new, old: jnp.where(improved, new, old), best, state.best)
         going_on = state.replace(best=best, improving=improving, stalled=stalled, over=over)
@@ -144,5 +144,5 @@ def _without_clones(space: Space, members: Population) -> Population:
     return members.without(clones(digests))
 
 
-def _extreme(population: Population, pick: Any) -> Scores:
-    return population.take(pick(population.scores.order)[None]).scores
+def _worst(population: Population) -> Scores:
+    return population.take(jnp.argmax(population.scores.order)[None]).scores

@@ -6,11 +6,18 @@ from typing import Any, ClassVar
 from jax import Array
 
 from jaxga.base import random, rows
-from jaxga.base.fusion import stored
+from jaxga.base.fusion import materialize, stored
 from jaxga.members.population import Children, Population
 from jaxga.operators.crossover import Uniform
 from jaxga.operators.mutation import Reset
-from jaxga.operators.operator import Operator, checked_indices, in_role, out_of_range, produce
+from jaxga.operators.operator import (
+    Operator,
+    checked_indices,
+    in_role,
+    made_valid,
+    out_of_range,
+    produce,
+)
 from jaxga.operators.selection import Tournament
 from jaxga.spaces import Space
 
@@ -80,6 +87,19 @@ def checked_variation(owner: str, variation: Any) -> None:
         raise TypeError(
             f"{owner}: variation must be a Variation, such as jaxga.Breed(); got {variation!r}"
         )
+
+
+def checked_children(
+    variation: Variation, key: Array, space: Space, population: Population, memory: Any, count: int
+) -> Children:
+    """Return a variation's children, inside the space and with any stray parents counted."""
+    children = variation(key, space, population, memory, count)
+    genomes = materialize(made_valid(variation, space, children.genomes, population.genomes))
+    if variation.trusted:
+        return children.replace(genomes=genomes)
+    parent = checked_indices("variation", children.parent, count)
+    strays = out_of_range(variation, parent, len(population))
+    return children.replace(genomes=genomes, parent=parent, out_of_range=strays)
 
 
 class Breed(Variation, trusted=True):
