@@ -1,6 +1,7 @@
 """Genetic algorithms in pure-functional JAX that keep populations diverse."""
 
 from jaxga import presets, problems
+from jaxga.analysis.front import Front
 from jaxga.analysis.history import History
 from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
@@ -21,6 +22,7 @@ from jaxga.operators.clearing import Clearing
 from jaxga.operators.cma import CMA
 from jaxga.operators.coordinate_search import CoordinateSearch
 from jaxga.operators.differential import Differential
+from jaxga.operators.ensemble import Ensemble
 from jaxga.operators.portfolio import Portfolio
 from jaxga.operators.refine import Refine
 from jaxga.operators.restart import Restart
@@ -28,7 +30,7 @@ from jaxga.operators.surrogate import Surrogate
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed, Variation
 from jaxga.running.ask_tell import AskTell
-from jaxga.running.entries import compare, maximize, minimize
+from jaxga.running.entries import compare, maximize, minimize, pareto
 from jaxga.running.explanation import Explanation, explain
 from jaxga.spaces import (
     BinaryCoded,
@@ -61,9 +63,11 @@ __all__ = [
     "Constrained",
     "CoordinateSearch",
     "Differential",
+    "Ensemble",
     "Evaluation",
     "Explanation",
     "External",
+    "Front",
     "History",
     "Integer",
     "Islands",
@@ -93,6 +97,7 @@ __all__ = [
     "maximize",
     "minimize",
     "mutation",
+    "pareto",
     "presets",
     "problems",
     "selection",

@@ -9,6 +9,7 @@ from jaxga.operators.annealing import Annealing, neighbours
 from jaxga.operators.cma import CMA, MOST_ROTATED_GENES
 from jaxga.operators.coordinate_search import CoordinateSearch
 from jaxga.operators.differential import Differential
+from jaxga.operators.ensemble import Ensemble
 from jaxga.operators.portfolio import Portfolio
 from jaxga.operators.restart import Restart
 from jaxga.operators.surrogate import Surrogate
@@ -18,6 +19,9 @@ from jaxga.spaces import BitString, Choice, Integer, Permutation, Real, Space, S
 
 _MODELLED_BUDGET, _MODELLED_COLUMNS = 300, 128  # at most
 _AMPLE_FOR_A_GENE = 800  # evaluations
+_USUAL_BUDGET = 10_000
+_ARCHIVED_GENES = 2**24
+_MOST_THINNED = 500  # members: thinning one by one takes time in proportion to their square
 _FEWEST_VALUES = 5  # of an integer that is searched as a real
 _LARGEST_EXACT = 2**22  # integer, with its halves, in float32
 
@@ -39,6 +43,35 @@ def choose(
         size = size or usual_size(space) * (2 if numbers == space.genes else 3) // 2
         return GA(space, size, size, in_rounds(Differential()), survival=survival.Tolerant())
     return _bred(space, size, budget, noisy)
+
+
+def for_a_front(space: Space, members: int | None, budget: int | None, size: int) -> GA:
+    members = members or min(max(round(math.sqrt(budget or _USUAL_BUDGET) / 2), 10), 100)
+    duel, anyone, rate = selection.Tournament(2), selection.Tournament(1), min(1.5 / space.genes, 1)
+    # Far jumps in a gene or two find the parts of a front that no member is near.
+    if is_continuous(space):
+        mutate = mutation.Polynomial(eta=10)
+        breeds = [
+            Breed(duel, c, mutate) for c in (crossover.SBX(1, 30), crossover.IsoLine(1, 0, 0.4))
+        ]
+        breeds, shares = [*breeds, Breed(anyone, None, mutation.Gaussian(0.5, rate))], [7, 2, 1]
+    else:
+        breed = Breed(duel, crossover.Natural(0.9), mutation.Natural())
+        breeds, shares = [breed, Breed(anyone, None, mutation.Reset(rate))], [9, 1]
+    variation = Ensemble(breeds, shares) if members >= sum(shares) else breeds[0]
+    archive = max(min(8 * size, _ARCHIVED_GENES // space.genes), 2 * max(size, members))
+    keeper = survival.Hypervolume if members <= _MOST_THINNED else survival.CrowdingDistance
+    return elitist(space, members, variation, keeper(archive))
+
+
+def is_continuous(space: Space) -> bool:
+    return all(isinstance(part, Real) for part in space.parts)
+
+
+def elitist(space: Space, size: int, variation: Variation, survive: survival.Survival) -> GA:
+    """Return a GA with as many children as members. Where clones are likely, it makes none."""
+    discrete = not any(isinstance(part, Real) for part in space.parts)
+    return GA(space, size, size, variation, Uniqueness(max_moves=8) if discrete else None, survive)
 
 
 def usual_size(space: Space) -> int:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, ParamSpec
 
 from jaxga import defaults
 from jaxga.base import checks
-from jaxga.engine.algorithm import Algorithm
+from jaxga.engine.algorithm import FRONT_SIZE, Algorithm
 from jaxga.engine.ga import GA
 from jaxga.objectives.kinds import Constrained, External, Moving, Noisy, kinds_of
 from jaxga.operators import crossover, mutation, selection, survival
@@ -20,7 +20,7 @@ from jaxga.operators.refine import LBFGS, Refine
 from jaxga.operators.restart import Restart
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed
-from jaxga.spaces import BinaryCoded, BitString, Real, Space, as_space
+from jaxga.spaces import BinaryCoded, BitString, Space, as_space
 
 Arguments = ParamSpec("Arguments")
 
@@ -73,10 +73,8 @@ def default(
         constrained: Whether there are constraints, which on reals take more members.
         moving: Whether the optimum moves, which leaves little time to learn anything of it.
     """
-    budget = None if evaluations is None else checks.whole("evaluations", evaluations, 1)
-    return defaults.choose(
-        as_space(space), _size(population_size), budget, noisy, constrained, moving
-    )
+    size, budget = _size(population_size), _budget(evaluations)
+    return defaults.choose(as_space(space), size, budget, noisy, constrained, moving)
 
 
 @_preset
@@ -106,7 +104,7 @@ def niching(space: Any, *, population_size: int | None = None) -> GA:
     100, no child is a clone, and a child competes only with the member nearest to it.
     """
     space = as_space(space)
-    if _continuous(space):
+    if defaults.is_continuous(space):
         size = checks.whole(
             "population_size", 400 if population_size is None else population_size, 2
         )
@@ -128,6 +126,42 @@ def memetic(
     size = _size(population_size) or defaults.usual_size(as_space(space))
     variation = Refine(Restart(Differential(), when_level=True), optimizer or LBFGS(), **settings)
     return GA(space, size, size, variation, survival=survival.ReplaceParent())
+
+
+@_preset
+def pareto(
+    space: Any,
+    *,
+    population_size: int | None = None,
+    evaluations: float | None = None,
+    size: int = FRONT_SIZE,
+) -> GA:
+    """What `jaxga.pareto` runs when it is given a space: a small population, and an archive.
+
+    Args:
+        space: A space, or a pytree of spaces.
+        population_size: The members, and the children of each generation.
+        evaluations: The budget. The larger it is, the more members there are.
+        size: The size of the front that the archive is to provide for.
+    """
+    size = checks.whole("size", size, 1)
+    return defaults.for_a_front(as_space(space), _size(population_size), _budget(evaluations), size)
+
+
+@_preset
+def nsga2(space: Any, *, population_size: int = 100) -> GA:
+    """Deb's NSGA-II, for `jaxga.pareto`: fronts, and crowding distance within them."""
+    breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural())
+    return defaults.elitist(as_space(space), population_size, breed, survival.CrowdingDistance())
+
+
+@_preset
+def nsga3(space: Any, *, population_size: int = 100) -> GA:
+    """Deb and Jain's NSGA-III, for `jaxga.pareto`: fronts, and a direction for each member."""
+    space = as_space(space)
+    cross = crossover.SBX(1, eta=30) if defaults.is_continuous(space) else crossover.Natural(1)
+    breed = Breed(selection.Tournament(2), cross, mutation.Natural())
+    return defaults.elitist(space, population_size, breed, survival.ReferenceDirections())
 
 
 @_preset
@@ -208,8 +242,17 @@ def hill_climbing(space: Any, *, population_size: int = 50) -> GA:
     return GA(space, population_size, 1, breed, survival=survival.ReplaceParent())
 
 
-def as_ga(algorithm: Any, evaluations: Any = None, objective: Any = None) -> Algorithm:
-    """Return a GA as it is, and for a space the default that suits a budget and an objective."""
+def as_ga(
+    algorithm: Any,
+    evaluations: Any = None,
+    objective: Any = None,
+    keeper: survival.Keeper | None = None,
+    size: int = FRONT_SIZE,
+) -> Algorithm:
+    """Return a GA as it is, and for a space the default that suits a budget and an objective.
+
+    With a `keeper`, that default seeks the same kind of answer.
+    """
     if isinstance(algorithm, Algorithm):
         return algorithm
     if callable(algorithm):
@@ -223,15 +266,17 @@ def as_ga(algorithm: Any, evaluations: Any = None, objective: Any = None) -> Alg
     constrained, moving = (
         any(isinstance(k, kind) for k in kinds) for kind in (Constrained, Moving)
     )
-    ga = default(
-        algorithm, evaluations=evaluations, noisy=noisy, constrained=constrained, moving=moving
-    )
-    ga._settle(origin=Origin("default", {}))  # so that a resume may have another budget
+    if keeper:
+        name, ga = "pareto", pareto(algorithm, evaluations=evaluations, size=size)
+    else:
+        kind = {"noisy": noisy, "constrained": constrained, "moving": moving}
+        name, ga = "default", default(algorithm, evaluations=evaluations, **kind)
+    ga._settle(origin=Origin(name, {}))  # so that a resume may have another budget
     return ga
 
 
-def _continuous(space: Space) -> bool:
-    return all(isinstance(part, Real) for part in space.parts)
+def _budget(evaluations: Any) -> int | None:
+    return None if evaluations is None else checks.whole("evaluations", evaluations, 1)
 
 
 def _size(population_size: Any) -> int | None:

@@ -44,9 +44,9 @@ class Family(NamedTuple):
 PYMOO: dict[str, Solver] = {"pymoo GA": rivals.pymoo_ga}
 SCIPY: dict[str, Solver] = {"SciPy DE": rivals.scipy_de}
 FAMILIES = {
-    "tour": Family(discrete.tour, 80, (3000, 15_000, 75_000), PYMOO, 3),
-    "assignment": Family(discrete.assignment, 30, (2000, 10_000, 50_000), PYMOO, 3),
-    "flow-shop": Family(discrete.flow_shop, 24, (1000, 6000, 36_000), PYMOO),
+    "tour": Family(discrete.tour, 80, (3000, 15_000, 75_000), PYMOO, 3, own_runs=15),
+    "assignment": Family(discrete.assignment, 30, (2000, 10_000, 50_000), PYMOO, 3, own_runs=5),
+    "flow-shop": Family(discrete.flow_shop, 24, (1000, 6000, 36_000), PYMOO, own_runs=5),
     "subset": Family(discrete.depots, 150, (600, 3000, 15_000), PYMOO, 5, (3, 4)),
     "mixed-integer": Family(designs.mixed_integer, 12, (1000, 5000, 25_000), SCIPY),
     "constrained": Family(designs.constrained, 8, (1000, 5000, 25_000), SCIPY, 5, (3, 4)),

@@ -1,14 +1,20 @@
-"""From the costs and genomes that runs end with to a `Result`, in the caller's sign and form."""
+"""From the costs and genomes that runs end with to a report, in the caller's sign and form."""
+
+import itertools
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxga.analysis.candidates import Candidates, as_floats
+from jaxga.analysis.front import Front
 from jaxga.analysis.history import History
+from jaxga.analysis.report import Report
 from jaxga.analysis.result import Result
 from jaxga.base import rows, transfer
 from jaxga.engine.algorithm import require_in_range
 from jaxga.engine.search import Outcome, Search
+from jaxga.members.population import Population
 from jaxga.objectives.trials import Trials
 
 _FIRST_COLUMNS = ("generation", "evaluations", "best", "mean", "diversity")
@@ -21,60 +27,118 @@ def conclude(
     reasons: np.ndarray,
     error: str | None,
     trials: Trials | None,
-) -> Result:
+) -> Report:
     require_in_range(outcome.out_of_range)
-    violation, online, offline = map(
-        np.asarray, (outcome.violation, outcome.online, outcome.offline)
-    )
-    runs, maximize = len(reasons), search.task.sign < 0
-
-    def signed(costs: np.ndarray) -> np.ndarray:
-        return 0 - costs if maximize else costs
-
-    best, last = outcome.candidates[:2]
-    (_, value, feasible), values = rows.take(transfer.fetch((best, last[1])), slice(runs))
+    runs, violation = np.arange(len(reasons)), np.asarray(outcome.violation)
     columns = {name: columns[name] for name in _FIRST_COLUMNS} | columns
     if "best_remainder" in columns:
         columns["best"] = columns["best"].astype(float) + columns.pop("best_remainder")
     evaluations, failed = outcome.evaluations.exact(), outcome.failed.exact()
-    all_failed = (failed > 0) & np.isnan(online) & ~(violation > 0)
+    all_failed = (failed > 0) & np.isnan(outcome.online) & ~(violation > 0)
     ended = ~np.isin(reasons, ["interrupted", "running", "error"])
     all_failed = (all_failed | (failed >= evaluations)) & ended
-    value, unknown = as_floats(value[:, 0]), np.isnan(violation)
-    candidates = Candidates(
-        search.ga.space, outcome.candidates, np.arange(runs), jax.config.jax_enable_x64, trials
-    )
-    return Result(
-        solution=rows.take(candidates.solutions(0), np.s_[:, 0]),
-        value=signed(np.where(unknown, np.nan, value) if unknown.any() else value),
-        feasible=feasible[:, 0],
-        violation=violation,
-        aux=outcome.aux,
-        evaluations=evaluations,
-        generations=columns["generation"][:, -1],
-        stop_reason=np.where(all_failed, "failed", reasons),
-        online=signed(online),
-        offline=signed(offline),
-        failed=failed,
-        unrepaired=outcome.unrepaired.exact(),
-        values=signed(as_floats(values)),
-        history=History(columns | {name: signed(columns[name]) for name in ("best", "mean")}),
-        maximize=maximize,
-        candidates=candidates,
-        error=error,
-    )
+    x64 = jax.config.jax_enable_x64
+    course: dict[str, Any] = {
+        "violation": violation,
+        "evaluations": evaluations,
+        "generations": columns["generation"][:, -1],
+        "stop_reason": np.where(all_failed, "failed", reasons),
+        "failed": failed,
+        "unrepaired": outcome.unrepaired.exact(),
+        "candidates": Candidates(search.ga.space, outcome.candidates, runs, x64, trials),
+        "error": error,
+    }
+    maximize = np.asarray(search.task.sign) < 0
+    if outcome.elites is None:
+        return _result(outcome, columns, bool(maximize), course)
+    return _front(search, outcome, columns, maximize, course)
 
 
-def require_an_answer(results: list[Result]) -> None:
+def require_an_answer(reports: list[Report]) -> None:
     """Raise if nothing that the objective gave could steer any of the runs."""
-    count = sum(result.evaluations.sum() for result in results)
+    count = sum(report.evaluations.sum() for report in reports)
     tried = f"every one of the {count:,} solutions tried"
-    if all(np.all(result.stop_reason == "failed") for result in results):
+    if all(np.all(report.stop_reason == "failed") for report in reports):
         raise ValueError(f"the objective or a constraint gave NaN for {tried}")
-    worst = -np.inf if results[0].maximize else np.inf
+    results = [report for report in reports if isinstance(report, Result)]
+    worst = -np.inf if results and results[0].maximize else np.inf
     ended = any(result.stop_reason[0] not in ("interrupted", "callback") for result in results)
     if ended and all(np.all(result.feasible_value == worst) for result in results):
         raise ValueError(
             f"the objective gave {worst} for {tried} that met the constraints, so nothing steered "
             "the search. Say how far a solution is from being allowed, with `constraints=`"
         )
+
+
+def _result(
+    outcome: Outcome, columns: dict[str, np.ndarray], maximize: bool, course: Any
+) -> Result:
+    best, last = outcome.candidates[:2]
+    runs = slice(len(course["failed"]))
+    (_, value, feasible), values = rows.take(transfer.fetch((best, last[1])), runs)
+    value, unknown = as_floats(value[:, 0]), np.isnan(course["violation"])
+    return Result(
+        solution=rows.take(course["candidates"].solutions(0), np.s_[:, 0]),
+        value=_signed(np.where(unknown, np.nan, value) if unknown.any() else value, maximize),
+        feasible=feasible[:, 0],
+        aux=outcome.aux,
+        online=_signed(np.asarray(outcome.online), maximize),
+        offline=_signed(np.asarray(outcome.offline), maximize),
+        values=_signed(as_floats(values), maximize),
+        history=_history(columns, maximize),
+        maximize=maximize,
+        **course,
+    )
+
+
+def _front(
+    search: Search, outcome: Outcome, columns: dict[str, np.ndarray], maximize: Any, course: Any
+) -> Front:
+    listed = _listed(search, outcome)
+    if listed["values"][0].ndim == 1:  # no trial has shown how many objectives there are
+        listed["values"] = [
+            np.full((len(own), max(maximize.size, 2)), np.nan) for own in listed["values"]
+        ]
+    maximize = np.broadcast_to(maximize, listed["values"][0].shape[1])
+    listed["values"] = [_signed(own, maximize) for own in listed["values"]]
+    history = History({name: x for name, x in columns.items() if name not in ("best", "mean")})
+    return Front(history=history, maximize=maximize, **course | listed)
+
+
+def _listed(search: Search, outcome: Outcome) -> dict[str, Any]:
+    """Return the fields of a collection, with each run's feasible elites or its least violating."""
+    elites: Any = outcome.elites
+    taken, counts = _feasible(elites), _feasible(elites).sum(axis=1)
+    lacking = (counts == 0) & (np.asarray(outcome.violation) > 0)
+    each = [
+        rows.take(outcome.best, run) if lacking[run] else rows.take(elites, (run, own))
+        for run, own in enumerate(taken)
+    ]
+    genomes = transfer.joined(
+        [*(own.genomes for own in each), rows.take(elites.genomes, np.s_[0, :1])]
+    )
+    solutions, ends = search.ga.space.decode_on_host(genomes), np.cumsum([0, *map(len, each)])
+    costs = [as_floats(own.scores.costs) for own in each]
+    for run in np.flatnonzero(lacking):  # a Python objective may have been spared that solution
+        costs[run] = np.where(np.all(costs[run] == np.inf), np.nan, costs[run])
+    return {
+        "solutions": [rows.take(solutions, slice(*pair)) for pair in itertools.pairwise(ends)],
+        "values": costs,
+        "features": [own.features for own in each],
+        "aux": [own.aux for own in each],
+        "feasible": counts > 0,
+    }
+
+
+def _feasible(members: Population) -> np.ndarray:
+    scores = members.scores
+    met = True if scores.violations is None else scores.violations <= 0
+    return np.asarray(scores.occupied & ~np.isnan(scores.values) & met)
+
+
+def _history(columns: dict[str, np.ndarray], maximize: bool) -> History:
+    return History(columns | {name: _signed(columns[name], maximize) for name in ("best", "mean")})
+
+
+def _signed(costs: np.ndarray, maximize: Any) -> np.ndarray:
+    return np.where(maximize, 0 - costs, costs)

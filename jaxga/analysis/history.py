@@ -1,8 +1,12 @@
 """The course of a run."""
 
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class History(Mapping[str, np.ndarray]):
@@ -10,11 +14,20 @@ class History(Mapping[str, np.ndarray]):
 
     Every history has `generation`, `evaluations`, `best` (so far), `mean` (of the population) and
     `diversity`. The adaptive GA adds `pd`, `wpd`, `crossover_rate`, `mutation_rate` and
-    `tournament_size`.
+    `tournament_size`. A front's has `front_size` in place of `best` and `mean`.
     """
 
     def __init__(self, columns: Mapping[str, np.ndarray]) -> None:
         self._columns = dict(columns)
+
+    def to_dataframe(self) -> "DataFrame":
+        """Return one row for each run and recorded generation."""
+        import pandas as pd
+
+        runs = np.indices(np.atleast_2d(self["generation"]).shape)[0]
+        columns = {name: column.ravel() for name, column in self.items()}
+        frame = pd.DataFrame({"run": runs.ravel(), **columns})
+        return frame.drop_duplicates(["run", "generation"], ignore_index=True)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._columns[name]

@@ -14,7 +14,7 @@ from jaxga.analysis.history import History
 from jaxga.analysis.quantiles import quantiles
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes survive grey print.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 
 _LABELS = {
@@ -29,6 +29,7 @@ _LABELS = {
     "scale": "Mean scale of a step",
     "rotated": "Share of steps along principal axes",
     "restarts": "Restarts",
+    "front_size": "Members in the first front",
     "niches": "Niches settled",
 }
 _LOG_SCALE_RATIO = 30
@@ -42,11 +43,10 @@ def plot_curves(
     known = dict.fromkeys(name for history in histories.values() for name in history)
     if column not in known:
         raise ValueError(f"column must be one of {', '.join(known)}; got {column!r}")
-    if ax is None:
-        _, ax = plt.subplots(figsize=(6.4, 4), layout="constrained")
+    ax = ax or new_axes()
 
     lines, bands = {}, []
-    styles = zip(itertools.cycle(_COLOURS), itertools.cycle(_DASHES))
+    styles = zip(itertools.cycle(COLOURS), itertools.cycle(_DASHES))
     for (name, history), (colour, dashes) in zip(histories.items(), styles, strict=False):
         if column not in history:
             continue
@@ -69,7 +69,15 @@ def plot_curves(
     ax.grid(alpha=0.25)
     ax.spines[["top", "right"]].set_visible(False)
     if list(lines) != [None]:
-        _add_legend(ax, lines)
+        add_legend(ax, lines)
+    return figure_of(ax)
+
+
+def new_axes(projection: str | None = None) -> Axes:
+    return plt.figure(figsize=(6.4, 4), layout="constrained").add_subplot(projection=projection)
+
+
+def figure_of(ax: Axes) -> Figure:
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure
@@ -85,7 +93,7 @@ def _spans_decades(values: np.ndarray) -> bool:
     return len(values) > 0 and 0 < values.min() < values.max() / _LOG_SCALE_RATIO
 
 
-def _add_legend(ax: Axes, lines: Mapping[Any, Any]) -> None:
+def add_legend(ax: Axes, lines: Mapping[Any, Any]) -> None:
     legend = ax.legend(list(lines.values()), list(map(str, lines)), frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)  # a name with dollar signs is not a formula

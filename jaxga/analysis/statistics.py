@@ -9,18 +9,19 @@ import pandas as pd
 from scipy import stats
 
 from jaxga.analysis.quantiles import finite, quantiles, restored
-from jaxga.analysis.result import Result
+from jaxga.analysis.report import Ranking, Report
 from jaxga.analysis.tables import Table
 
 _MOST_COUNTED = 300  # runs, for which every assignment of signs is counted
 
 
-def summary(results: Mapping[Any, Result]) -> pd.DataFrame:
-    """Return a row for each algorithm, describing its runs' final values."""
+def summary(results: Mapping[Any, Report], ranking: Ranking) -> pd.DataFrame:
+    """Return a row for each algorithm, describing its runs' scores."""
     rows = []
     for name, result in results.items():
-        low, median, high = quantiles(result.feasible_value, (0.25, 0.5, 0.75), result.maximize)
-        ci_low, ci_high = _median_interval(finite(result.feasible_value, result.maximize))
+        scores = ranking.scores[name]
+        low, median, high = quantiles(scores, (0.25, 0.5, 0.75), ranking.maximize)
+        ci_low, ci_high = _median_interval(finite(scores, ranking.maximize))
         rows.append(
             {
                 "algorithm": name,
@@ -36,15 +37,15 @@ def summary(results: Mapping[Any, Result]) -> pd.DataFrame:
     return Table(rows)
 
 
-def paired_tests(results: Mapping[Any, Result]) -> pd.DataFrame:
+def paired_tests(ranking: Ranking) -> pd.DataFrame:
     """Return a row for each pair of algorithms, comparing run i of one with run i of the other."""
     costs = {
-        name: finite(result.feasible_value, result.maximize) * (-1 if result.maximize else 1)
-        for name, result in results.items()
+        name: finite(scores, ranking.maximize) * (-1 if ranking.maximize else 1)
+        for name, scores in ranking.scores.items()
     }
     rows = [
         (first, second, *_signed_rank_test(costs[second] - costs[first]))
-        for first, second in itertools.combinations(results, 2)
+        for first, second in itertools.combinations(costs, 2)
     ]
     table = Table(rows, columns=["first", "second", "wins", "losses", "effect", "p"])
     return table.assign(p_holm=holm(table["p"].to_numpy(float)))

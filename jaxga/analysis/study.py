@@ -1,11 +1,12 @@
 """Several algorithms, compared over the same seeds."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxga.analysis.result import Result
+from jaxga.analysis.report import Ranking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -13,13 +14,34 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class Study(Mapping[Any, Result]):
-    """A `Result` for each algorithm's name. Printing it shows `summary()` and `tests()`."""
+class Study(Mapping[Any, Any]):
+    """A `Result`, `Front` or `Archive` for each algorithm. It prints `summary()` and `tests()`.
 
-    def __init__(self, results: Mapping[Any, Result]) -> None:
-        self._results = dict(results)
+    Runs are scored by their best value, their hypervolume or their QD score.
 
-    def __getitem__(self, name: Any) -> Result:
+    Args:
+        results: A name for each.
+        reference: The point from which hypervolumes are measured, or the offset of QD scores.
+    """
+
+    def __init__(self, results: Mapping[Any, Any], reference: Any = None) -> None:
+        self._results, self._reference = dict(results), reference
+
+    @property
+    def reference(self) -> Any:
+        """What all scores are measured from: unless given, just beyond the worst of interest."""
+        return self._ranking.reference
+
+    @property
+    def scores(self) -> dict[Any, np.ndarray]:
+        """For each algorithm, the score of each run, or NaN if it found nothing feasible."""
+        return self._ranking.scores
+
+    @functools.cached_property
+    def _ranking(self) -> Ranking:
+        return next(iter(self.values())).ranking(self, self._reference)
+
+    def __getitem__(self, name: Any) -> Any:
         return self._results[name]
 
     def __iter__(self) -> Iterator[Any]:
@@ -29,37 +51,42 @@ class Study(Mapping[Any, Result]):
         return len(self._results)
 
     def summary(self) -> "DataFrame":
-        """Return each algorithm's median final value, quartiles, and an interval for the median.
+        """Return each algorithm's median score, quartiles, and an interval for the median.
 
         The interval covers it at least 95 times in 100, so there is none for fewer than six runs.
         A run that found nothing feasible counts as the worst, and among `failed_runs`.
         """
         from jaxga.analysis import statistics
 
-        return statistics.summary(self)
+        return statistics.summary(self, self._ranking)
 
     def tests(self) -> "DataFrame":
-        """Return a paired Wilcoxon test of the final values for each pair of algorithms.
+        """Return a paired Wilcoxon test of the scores for each pair of algorithms.
 
         `wins` and `losses` count the runs in which `first` did better and worse. `effect` is the
         rank-biserial correlation, 1 if it always did better. `p_holm` allows for all the pairs.
         """
         from jaxga.analysis import statistics
 
-        return statistics.paired_tests(self)
+        return statistics.paired_tests(self._ranking)
 
     def plot(
-        self, column: str = "best", *, logx: bool = False, ax: "Axes | None" = None
+        self, column: str | None = None, *, logx: bool = False, ax: "Axes | None" = None
     ) -> "Figure":
-        """Draw a column of the history against evaluations: the median run and the middle half."""
+        """Draw a column of the history against evaluations: the median run and the middle half.
+
+        By default that is `best`. Of fronts, it draws that of each algorithm's median run instead.
+        """
         from jaxga.analysis.plots import plot_curves
 
+        if column is None:
+            return next(iter(self.values())).plot_all(self, self._ranking, logx, ax)
         histories = {name: result.history for name, result in self.items()}
-        return plot_curves(histories, next(iter(self.values())).maximize, column, logx, ax)
+        return plot_curves(histories, self._ranking.maximize, column, logx, ax)
 
     def to_dataframe(self) -> "DataFrame":
         """Return the histories with one row for each algorithm, run and recorded generation."""
-        return self._stacked([result.to_dataframe() for result in self.values()])
+        return self._stacked([result.history.to_dataframe() for result in self.values()])
 
     @property
     def trials(self) -> "DataFrame | None":
@@ -112,9 +139,9 @@ class Study(Mapping[Any, Result]):
         reasons = [", ".join(np.unique(result.stop_reason)) for result in self.values()]
         if set(reasons) - {"evaluations", "generations"}:
             values["stopped by"] = reasons
-        first = next(iter(self.values()))
-        better = "higher" if first.maximize else "lower"
-        tables = {f"Best value of {len(first)} runs each ({better} is better)": values}
+        runs, ranking = len(next(iter(self.values()))), self._ranking
+        better = "higher" if ranking.maximize else "lower"
+        tables = {f"{ranking.title} of {runs} runs each ({better} is better)": values}
         if len(tests):
             title = "Paired Wilcoxon tests (effect: rank-biserial, +1 if the first always wins)"
             tables[title] = tests[["first", "second", "wins", "losses"]].assign(

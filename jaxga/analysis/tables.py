@@ -1,4 +1,4 @@
-"""Tables for users: the trials of a Python objective, and text that stays text in a spreadsheet."""
+"""Tables for users: trials and sets of solutions, with text that stays text in a spreadsheet."""
 
 import numbers
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ import pandas as pd
 from jaxga.objectives import answers, trials
 from jaxga.objectives.trials import Columns, Status
 
-_OWN = "algorithm", "run", "generation", "value", "violation", "status", "seconds", "error"
-_TOLD = "features", "aux"
+_OWN = "algorithm", "run", "generation", "violation", "status", "seconds", "error"
+_TOLD = "value", "features", "aux"
 
 
 class Table(pd.DataFrame):
@@ -45,13 +45,9 @@ def of_trials(columns: Columns, solutions: Any) -> Table:
     status[answered & (violations > 0)] = "infeasible"
     status[answered & repeated] = "repeat"
     table = {"run": columns["run"].astype(int), "generation": columns["generation"]}
-    for path, leaf in jax.tree.leaves_with_path(solutions):
-        name = jax.tree_util.keystr(path, simple=True, separator=".") or "x"
-        for own, column in _flat(name, leaf):
-            while own in table or own in _OWN or own.partition(".")[0].partition("[")[0] in _TOLD:
-                own = f"x.{own}"
-            table[own] = pd.Series(column, dtype=object) if column.dtype == object else column
-    table |= {"value": columns["value"], "violation": violations, "status": status.astype(str)}
+    table |= _settings(solutions)
+    table |= _flat("value", columns.get("objectives", columns["value"]))
+    table |= {"violation": violations, "status": status.astype(str)}
     table["seconds"] = columns["seconds"].astype(float)
     if "error" in columns and columns["error"].any():
         table["error"] = np.strings.decode(columns["error"], errors="ignore")
@@ -63,6 +59,33 @@ def of_trials(columns: Columns, solutions: Any) -> Table:
             with_gaps = column if column.dtype.kind in "fc" else pd.array(column)
             table[own] = column if given.all() else pd.Series(with_gaps).where(given)
     return Table(table)
+
+
+def of_solutions(runs: list[tuple[Any, dict[str, Any]]]) -> Table:
+    """Return a row for each solution of each run, given what the objective told of them."""
+
+    def of_run(run: int, solutions: Any, told: dict[str, Any]) -> pd.DataFrame:
+        table = {"run": np.full(len(told["value"]), run)} | _settings(solutions)
+        for name, tree in told.items():
+            for path, leaf in jax.tree.leaves_with_path(tree):
+                table |= _flat(".".join(filter(None, [name, _dotted(path)])), leaf)
+        return pd.DataFrame(table)
+
+    return Table(pd.concat([of_run(run, *own) for run, own in enumerate(runs)], ignore_index=True))
+
+
+def _settings(solutions: Any) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for path, leaf in jax.tree.leaves_with_path(solutions):
+        for own, column in _flat(_dotted(path) or "x", leaf):
+            while own in table or own in _OWN or own.partition(".")[0].partition("[")[0] in _TOLD:
+                own = f"x.{own}"
+            table[own] = pd.Series(column, dtype=object) if column.dtype == object else column
+    return table
+
+
+def _dotted(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")
 
 
 def _flat(name: str, array: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

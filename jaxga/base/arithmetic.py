@@ -73,7 +73,8 @@ def sum_over_rows(term: Callable[..., Array], *arrays: Array) -> Array:
 
 def running_minimum(values: Array) -> Array:
     """Return the least value up to and including each place."""
-    return _running(jnp.minimum, np.inf, lax.cummin, values)
+    most = np.inf if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+    return _running(jnp.minimum, most, lax.cummin, values)
 
 
 def running_sum(values: Array) -> Array:

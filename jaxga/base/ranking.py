@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxga.base import rows
-from jaxga.base.arithmetic import sum_over_rows
+from jaxga.base.arithmetic import running_minimum, sum_over_rows
 from jaxga.base.fusion import materialize
 
 _PAIRWISE_UP_TO = 512
@@ -24,6 +24,44 @@ class Ranks(NamedTuple):
 
 def ranks(keys: Array) -> Ranks:
     return _by_sorting(keys) if len(keys) > _PAIRWISE_UP_TO else _by_pairs(materialize(keys))
+
+
+def order_by(*keys: Array) -> Array:
+    """Return the indices in the order of the first keys, then of the second, then their own."""
+    index, keys = jnp.arange(len(keys[0]), dtype=jnp.int32), materialize(keys)
+    if len(index) > _PAIRWISE_UP_TO:  # XLA sorts by one key much faster than by several
+        for key in reversed(keys):
+            index = index[jnp.argsort(materialize(key[index]))]
+        return index
+
+    def precedes(place: Array, *own: Array) -> Array:
+        before = place < index
+        for mine, theirs in zip(own[::-1], keys[::-1], strict=True):
+            before = jnp.where(mine == theirs, before, mine < theirs)
+        return before.astype(jnp.int32)
+
+    return rows.put(jnp.zeros_like(index), sum_over_rows(precedes, index, *keys), index)
+
+
+def sortable(values: Array) -> Array:
+    """Return integers that compare as the floats do."""
+    integer = jnp.int64 if values.dtype == jnp.float64 else jnp.int32
+    magnitude = lax.bitcast_convert_type(jnp.abs(values), integer)
+    return jnp.where(values < 0, -magnitude, magnitude)
+
+
+def equal_to_previous(*keys: Array) -> Array:
+    """Return whether all the keys at each place are those of the place before."""
+    same = jnp.arange(len(keys[0])) > 0
+    for key in materialize(keys):
+        same &= key == jnp.roll(key, 1)
+    return same
+
+
+def run_starts(begins: Array) -> Array:
+    """Return for each place the last one, up to itself, at which a run begins."""
+    places = jnp.arange(len(begins), dtype=jnp.int32)
+    return -running_minimum(materialize(jnp.where(begins, -places, 0)))
 
 
 def smallest(keys: Array, count: int) -> Array:
@@ -59,9 +97,11 @@ def count_up_to(rising: Array, limits: Array) -> Array:
 
 
 def _by_sorting(keys: Array) -> Ranks:
-    ranked = jnp.argsort(keys).astype(jnp.int32)
-    below, up_to = (jnp.searchsorted(keys[ranked], keys, side) for side in ("left", "right"))
-    return Ranks(below.astype(jnp.int32), (up_to - below).astype(jnp.int32), ranked)
+    ranked = order_by(keys)
+    begins = ~equal_to_previous(keys[ranked])
+    below, above = run_starts(begins), run_starts(jnp.roll(begins, -1)[::-1])[::-1]
+    below, ties = rows.put((below, above), ranked, (below, len(keys) - below - above))
+    return Ranks(below, ties, ranked)
 
 
 def _by_pairs(keys: Array) -> Ranks:

@@ -18,6 +18,11 @@ def take(batch: Any, index: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[index], batch)
 
 
+def item(batch: Any, index: int) -> Any:
+    """Return a copy of one row of NumPy arrays, with Python values in place of their scalars."""
+    return jax.tree.map(lambda x: x.item(index) if x.ndim == 1 else x[index].copy(), batch)
+
+
 def gather(batch: Any, index: Array) -> Any:
     """Like `take`, for rows that are read several times."""
     return materialize(take(batch, index))
@@ -26,6 +31,18 @@ def gather(batch: Any, index: Array) -> Any:
 def put(batch: Any, places: Array, new: Any) -> Any:
     """Return the batch with new rows at places that all differ, which spares a GPU a slow loop."""
     return jax.tree.map(lambda old, own: old.at[places].set(own, unique_indices=True), batch, new)
+
+
+def put_some(batch: Any, places: Array, new: Any) -> Any:
+    """Like `put`, but leaves out the rows whose place is negative."""
+    places = jnp.where(
+        places < 0, count(batch) + jnp.arange(len(places), dtype=places.dtype), places
+    )
+
+    def put_rows(old: Array, own: Array) -> Array:
+        return old.at[places].set(own, mode="drop", unique_indices=True)
+
+    return jax.tree.map(put_rows, batch, new)
 
 
 def join(*batches: Any) -> Any:

@@ -1,7 +1,7 @@
 """What callers see of an algorithm: init, ask, tell, step and run."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,12 +14,24 @@ from jaxga.base.pytree import Part
 from jaxga.engine import gradients
 from jaxga.engine.state import Run, RunState
 from jaxga.members import diversity
-from jaxga.members.evaluation import Evaluation
+from jaxga.members.evaluation import Evaluation, Expected
 from jaxga.members.population import Population
 from jaxga.objectives import Objective, Task, precision
+from jaxga.operators.survival import Keeper
 from jaxga.spaces import Genomes, Space
 
 Info = dict[str, Array]
+FRONT_SIZE = 100
+
+
+class Elites(NamedTuple):
+    """The places of a front or an archive. Only the rows that are `occupied` mean anything."""
+
+    solutions: Any
+    values: Array
+    features: Array | None
+    aux: Any
+    occupied: Array
 
 
 class Algorithm(Generic[Run], Part, ABC):
@@ -48,6 +60,16 @@ class Algorithm(Generic[Run], Part, ABC):
         """What runs on each island."""
         return self
 
+    @property
+    @abstractmethod
+    def keeper(self) -> Keeper | None:
+        """The survival, if its answer is a set of elites."""
+
+    @property
+    def expects(self) -> Expected:
+        """What the objective must return."""
+        return self.keeper.expects if self.keeper else Expected()
+
     def with_island(self, ga: "Algorithm") -> "Algorithm":
         """Return this algorithm with another GA on each island."""
         return ga
@@ -61,14 +83,13 @@ class Algorithm(Generic[Run], Part, ABC):
             initial: Solutions that take the first places in that population.
         """
         functions.forget()
-        given = None if objective is None else objectives.as_task(objective)
+        given = None if objective is None else objectives.as_task(objective, self.expects)
         task = given and given.read(self.space)
         if cause := precision.shortfall(self.space, task):
             raise ValueError(f"{cause}. {precision.REMEDY}")
         state = self._init(random.as_key(key), self.encode_initial(initial), task)
         if given and not checks.is_traced(state):
-            scores = state.evaluated()[0].scores
-            values = np.asarray(scores.values if scores.integers is None else scores.integers)
+            values = np.asarray(state.evaluated()[0].scores.costs)
             if precision.is_blurred(values, self.space, given, precision.FEWEST_LEVELS):
                 raise ValueError(f"{precision.BLURRED}. {precision.REMEDY}")
         functions.forget()
@@ -87,25 +108,26 @@ class Algorithm(Generic[Run], Part, ABC):
 
         Args:
             state: What `ask` returned.
-            values: A number for each solution last asked for, or an `Evaluation` of arrays.
+            values: A number for each solution last asked for, a row of them if there are several
+                objectives, or an `Evaluation` of arrays.
             violations: A number or a row for each solution, feasible where all are at most 0.
         """
         if state.asked is None:
             raise ValueError("no solutions wait for values: tell takes the state that ask returned")
         with functions.usual_rules():
-            return self._tell(
-                state, objectives.evaluations(values, violations, (len(state.asked),), jnp)
-            )
+            batch = (len(state.asked),)
+            told = objectives.evaluations(values, violations, batch, jnp, expected=self.expects)
+            return self._tell(state, told)
 
     def step(self, state: Run, objective: Objective | Task) -> tuple[Run, Info]:
         """Run one generation: ask, evaluate, tell."""
-        return self._step(state, objectives.as_task(objective))
+        return self._step(state, objectives.as_task(objective, self.expects))
 
     def run(self, state: Run, objective: Objective, generations: int) -> tuple[Run, Info]:
         """Run `generations` steps in one scan. Each entry of the info gains a leading axis."""
         generations = checks.whole("generations", generations, 0)
         functions.forget()
-        task = objectives.as_task(objective).read(self.space)
+        task = objectives.as_task(objective, self.expects).read(self.space)
         made = self._run(state, task, generations=generations)
         functions.forget()
         return made
@@ -115,11 +137,21 @@ class Algorithm(Generic[Run], Part, ABC):
 
         The value has a gradient with respect to the objective's data: that at the solution.
         """
+        if self.expects.objectives is not None:
+            raise TypeError(
+                "among several objectives no solution is the best: use ga.elites(state)"
+            )
         record = state.evaluated()[1]
         if not checks.is_traced(record.out_of_range):
             require_in_range(record.out_of_range)
         with functions.usual_rules():
             return rows.take(self.space.decode(record.best.genomes), 0), record.best.scores.exact[0]
+
+    def elites(self, state: Run, size: int = FRONT_SIZE) -> Elites:
+        """Return the archive, or a front of at most `size`, in arrays of a fixed shape."""
+        if self.keeper is None:
+            raise TypeError("this algorithm keeps no front and no archive: use ga.best(state)")
+        return self._elites(state, size=checks.whole("size", size, 1))
 
     @functions.jit
     def diversity(self, state: Run) -> Array:
@@ -138,7 +170,12 @@ class Algorithm(Generic[Run], Part, ABC):
     def summary(self, state: Run) -> Info:
         """Like `info`, inside compiled code."""
         population, record = state.evaluated()
-        scores = {"best": record.best.scores.exact[0], "mean": population.scores.mean}
+        if (costs := population.scores.objectives) is None:
+            scores = {"best": record.best.scores.exact[0], "mean": population.scores.mean}
+        else:
+            feasible = population.scores.feasible[:, None]
+            best = costs.min(axis=0, where=feasible, initial=jnp.inf)
+            scores = {"best": best, "mean": costs.mean(axis=0, where=feasible)}
         return scores | self.report(state)
 
     def encode_initial(self, initial: Any) -> Genomes | None:
@@ -200,12 +237,23 @@ class Algorithm(Generic[Run], Part, ABC):
         """Return the population, then any members kept aside, as candidates for the answer."""
 
     @abstractmethod
+    def held(self, state: Run) -> Population:
+        """Return all the members that the `keeper` has."""
+
+    @abstractmethod
     def favourites(self, state: Run) -> Population | None:
         """Return the members that are the answer under noise, unless another is clearly better."""
 
     @abstractmethod
     def evaluations_by(self, generation: Any, task: Task) -> Any:
         """Return the evaluations that a run has made by the end of a generation, or of several."""
+
+    @functions.jit
+    def _elites(self, state: Run, *, size: int) -> Elites:
+        assert self.keeper
+        members = self.keeper.elites(self.held(state), size)
+        solutions, scores = self.space.decode(members.genomes), members.scores
+        return Elites(solutions, scores.costs, members.features, members.aux, scores.feasible)
 
     @functions.jit
     def _init(self, key: Array, initial: Genomes | None, task: Task | None) -> Run:

@@ -20,14 +20,12 @@ from jaxga.members.scores import Scores
 from jaxga.objectives import Task
 from jaxga.operators.operator import (
     Operator,
-    checked_indices,
     follow_schedules,
     in_role,
-    out_of_range,
 )
 from jaxga.operators.refine import Evaluate, Refine
 from jaxga.operators.restart import Restart, clones
-from jaxga.operators.survival import ReplaceParent, ReplaceWorst, Stateless, Survival
+from jaxga.operators.survival import Keeper, ReplaceParent, ReplaceWorst, Stateless, Survival
 from jaxga.operators.variation import Breed, Stage, Variation, checked_children, checked_variation
 from jaxga.spaces import Genomes, as_space
 
@@ -84,6 +82,13 @@ class GA(Algorithm[State], trusted=True):
         for operator in (self.variation, self.uniqueness, self.survival):
             if isinstance(operator, Operator):
                 operator.check(self.space, size, self.offspring)
+        if self.keeper:
+            for part in self._nested():
+                if isinstance(part, Stage) or part.seeks_one_optimum:
+                    raise ValueError(
+                        f"GA: {type(part).__name__} seeks one optimum, so it cannot work with "
+                        f"{type(self.survival).__name__}, which keeps many. Use jaxga.Breed"
+                    )
         if self.breeder.keeps_places and not isinstance(self.survival, ReplaceParent):
             raise ValueError(
                 f"GA: {type(self.breeder).__name__} compares each child with its parent, so "
@@ -122,7 +127,16 @@ class GA(Algorithm[State], trusted=True):
         restarts = (
             {} if state.restart is None else {"restarts": state.restart.restarts.astype(float)}
         )
-        return self.breeder.report(state.memory) | restarts
+        kept = self._survival.report(state.evaluated()[0], state.survival)
+        return self.breeder.report(state.memory) | restarts | kept
+
+    @property
+    def keeper(self) -> Keeper | None:
+        return self.survival if isinstance(self.survival, Keeper) else None
+
+    def held(self, state: State) -> Population:
+        assert self.keeper
+        return self.keeper.held(state.evaluated()[0], state.survival)
 
     def shortlist(self, state: State) -> list[Population]:
         held = self.breeder.shortlist(state.memory, state.evaluated()[0].ranked(None))
@@ -188,14 +202,11 @@ class GA(Algorithm[State], trusted=True):
         record = record.replace(evaluations=record.evaluations.add(self._refining_evaluations))
 
         rivals = parents if asked.retired is None else parents.without(asked.retired)
-        key, survival = random.fold_in(state.key, SURVIVAL), ga._survival
-        kept, survival_state = survival.step(key, space, rivals, children, state.survival)
-        kept = materialize(checked_indices("survival", kept, len(parents)))
-        strays = out_of_range(ga.survival, kept, len(parents) + len(children))
-        population = rows.gather(parents.join(children), kept)
-        population = ga._ranked(population, survival_state)
+        key = random.fold_in(state.key, SURVIVAL)
+        survivors = ga._survival.survive(key, space, rivals, children, state.survival)
+        population, record = survivors.population, record.refreshed(survivors.progressed)
 
-        memory = ga.breeder.update(space, state.memory, parents, children, population)
+        memory = ga.breeder.update(space, state.memory, parents, survivors.children, population)
         restart = state.restart
         if ga.restart and restart:
             restart, memory = ga.restart.update(
@@ -210,9 +221,9 @@ class GA(Algorithm[State], trusted=True):
             asked=None,
             population=population,
             memory=memory,
-            record=record.with_strays(asked.out_of_range, strays),
+            record=record.with_strays(asked.out_of_range, survivors.out_of_range),
             restart=restart,
-            survival=survival_state,
+            survival=survivors.state,
         )
 
     def _nested(self) -> Iterator[Variation | Stage]:
@@ -235,8 +246,8 @@ class GA(Algorithm[State], trusted=True):
     def _begin(self, state: State, population: Population, record: Record) -> State:
         """Return the state with these members, and with operators that remember nothing else."""
         ga = follow_schedules(self, record.evaluations.approximate())
-        survival = ga._survival.init(ga.space, population)
-        population = ga._ranked(population, survival)
+        key = random.fold_in(state.key, SURVIVAL)
+        population, survival = ga._survival.begin(key, ga.space, population)
         return state.replace(
             population=population,
             memory=ga.breeder.init(ga.space, population),
@@ -244,12 +255,6 @@ class GA(Algorithm[State], trusted=True):
             restart=ga.restart and ga.restart.init(population),
             survival=survival,
         )
-
-    def _ranked(self, population: Population, state: Any) -> Population:
-        ranks = self._survival.rank(self.space, population, state)
-        if ranks is None:
-            return population
-        return population.ranked(checked_indices("a survival's rank", ranks, len(population)))
 
     def _evaluator(self, state: State, task: Task | None) -> Evaluate:
         if task is None:
@@ -290,6 +295,7 @@ def _alike(state: State, children: Population) -> tuple[State, Population]:
     parents = state.evaluated()[0]
     for name, old, new in (
         ("violations", parents.scores.violations, children.scores.violations),
+        ("objectives", parents.scores.objectives, children.scores.objectives),
         ("features", parents.features, children.features),
         ("aux", parents.aux, children.aux),
     ):

@@ -22,7 +22,7 @@ def at_best(state: Run, space: Space, task: Task) -> Run:
     """Return the state with a best value that depends on the task. Only a gradient pays."""
 
     def value(space: Space, task: Task, key: Array, epoch: Array, genomes: Any) -> Array:
-        return task.evaluate(key, epoch, space.decode(genomes)).value.astype(float)
+        return Scores.of(task.evaluate(key, epoch, space.decode(genomes))).values
 
     def attached(own: State) -> State:
         genomes, whole = own.evaluated()[1].best.genomes, task.replace(sharded=False)
@@ -36,7 +36,7 @@ def as_told(state: Run, before: Run, told: Evaluation) -> Run:
 
     def value(improved: Array, earlier: Array, told: Evaluation) -> Array:
         winner = jnp.argmin(Scores.of(jax.lax.stop_gradient(told)).order)
-        return jnp.where(improved, told.value[winner].astype(float), earlier)
+        return jnp.where(improved, Scores.of(told).values[winner], earlier)
 
     def attached(own: State, before: State, told: Evaluation) -> State:
         record = own.evaluated()[1]

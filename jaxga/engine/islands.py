@@ -17,6 +17,7 @@ from jaxga.engine.state import Record, State
 from jaxga.members.evaluation import Evaluation
 from jaxga.members.population import Children, Population
 from jaxga.objectives import Task
+from jaxga.operators.survival import Keeper
 from jaxga.spaces import Genomes, Space
 
 
@@ -146,6 +147,13 @@ class Islands(Algorithm[Archipelago], trusted=True):
 
     def shortlist(self, state: Archipelago) -> list[Population]:
         return _merged(jax.vmap(self.ga.shortlist)(state.islands))
+
+    @property
+    def keeper(self) -> Keeper | None:
+        return self.ga.keeper
+
+    def held(self, state: Archipelago) -> Population:
+        return _merged(jax.vmap(self.ga.held)(state.islands))
 
     def favourites(self, state: Archipelago) -> Population | None:
         return _merged(jax.vmap(self.ga.favourites)(state.islands))

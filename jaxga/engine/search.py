@@ -11,7 +11,7 @@ from jaxga.base import functions, random, ranking, rows
 from jaxga.base.functions import Reading
 from jaxga.base.pytree import Pytree, static
 from jaxga.base.totals import Count
-from jaxga.engine.algorithm import Algorithm, Info
+from jaxga.engine.algorithm import FRONT_SIZE, Algorithm, Info
 from jaxga.engine.ga import FINALISTS
 from jaxga.engine.goal import Goal, Standing
 from jaxga.engine.state import RunState
@@ -19,6 +19,7 @@ from jaxga.members.evaluation import Evaluation
 from jaxga.members.population import Population
 from jaxga.members.scores import Scores
 from jaxga.objectives import Task
+from jaxga.operators.restart import without_clones
 from jaxga.spaces import Genomes
 
 CLEAR_LEAD = 4  # standard errors of a mean, by which a finalist must beat a favourite
@@ -32,6 +33,8 @@ class Outcome(NamedTuple):
         candidates: The best member, the last population and any archive: their genomes, their
             costs, and whether each is feasible.
         favourites: If values come from outside, the genomes to prefer among noisy finalists.
+        best: The best member whole, if there are `elites`. It is the answer if none is feasible.
+        elites: The front or the archive, if the algorithm keeps one.
     """
 
     candidates: list[tuple[Genomes, Array, Array]]
@@ -44,6 +47,8 @@ class Outcome(NamedTuple):
     unrepaired: Count
     out_of_range: Array | None
     favourites: Genomes | None
+    best: Population | None = None
+    elites: Population | None = None
 
 
 class Search(Pytree):
@@ -52,6 +57,7 @@ class Search(Pytree):
     Attributes:
         initial: Genomes for the first places of the first population.
         per_run: Whether those have a leading axis of runs.
+        size: The most solutions that a front may have.
     """
 
     ga: Algorithm
@@ -59,6 +65,7 @@ class Search(Pytree):
     initial: Genomes | None = None
     goal: Goal | None = None
     per_run: bool = static(default=False)
+    size: int = static(default=FRONT_SIZE)
 
     @classmethod
     def of(cls, ga: Algorithm, task: Task, initial: Any, goal: Goal | None, runs: int) -> Self:
@@ -75,10 +82,10 @@ class Search(Pytree):
             raise ValueError(f"initial has solutions for {len(each)} runs, and runs is {runs}")
         return cls(ga, task, stacked, goal, per_run=True)
 
-    def read(self, carried: Any = (None, None)) -> Reading:
+    def read(self, carried: Any = (0.0, None, None)) -> Reading:
         """Return this search with the user's functions traced as they are now.
 
-        `carried` holds the features and the aux of one evaluation, if those are told from outside.
+        `carried` holds the value, features and aux of one evaluation, if that is told from outside.
         """
         ga, task = self.ga, self.task.read(self.ga.space) if self.task.function else self.task
         if functions.is_trusted(ga):
@@ -155,7 +162,9 @@ class Search(Pytree):
 
     def finish(self, state: RunState) -> Outcome:
         record, held = state.evaluated()[1], self.ga.shortlist(state)
-        best = self._best_finalist(state, held) if self.task.reevaluations else record.best
+        elites = self._elites(state) if self.ga.keeper else None
+        noisy = self.task.reevaluations and elites is None
+        best = self._best_finalist(state, held) if noisy else record.best
         favourites = None if self.task.function else self.ga.favourites(state)
         return Outcome(
             [(group.genomes, group.scores.exact, group.scores.feasible) for group in (best, *held)],
@@ -168,7 +177,30 @@ class Search(Pytree):
             record.unrepaired,
             record.out_of_range,
             favourites and favourites.genomes,
+            elites and best,
+            elites,
         )
+
+    def retested(self, elites: Population, draws: Evaluation) -> Population:
+        """Return those that are elites still, on the means of evaluations that are stacked."""
+        return self._among(without_clones(self.ga.space, elites.averaged(draws)))
+
+    def _among(self, members: Population) -> Population:
+        assert self.ga.keeper
+        return self.ga.keeper.elites(members, self.size)
+
+    def _elites(self, state: RunState) -> Population:
+        """Return the elites: under noise, those that still are on their means of fresh draws."""
+        elites, count = self._among(self.ga.held(state)), self.task.reevaluations
+        if not count:
+            return elites
+        solutions = self.ga.space.decode(elites.genomes)
+
+        def drawn(key: Array) -> Evaluation:
+            return self.task.evaluate(key, state.epoch, solutions).replace(aux=None)
+
+        draws = lax.map(drawn, random.split(random.fold_in(state.key, FINALISTS), count))
+        return self.retested(elites, draws)
 
     def _best_finalist(self, state: RunState, held: list[Population]) -> Population:
         """Return the best on fresh evaluations, with its mean on others that did not choose it."""
@@ -214,8 +246,12 @@ def _generation(ga: Algorithm, task: Task, carried: Any) -> Any:
     def told(constrained: bool) -> Any:
         def tell(state: Any) -> Any:
             zeros = jnp.zeros(len(state.asked))
-            more = jax.tree.map(lambda x: jnp.zeros((len(zeros), *x.shape), x.dtype), carried)
-            return ga.admit(state, Evaluation(zeros, zeros if constrained else None, *more))
+            value, *more = jax.tree.map(
+                lambda x: jnp.zeros_like(x, shape=(len(zeros), *jnp.shape(x))), carried
+            )
+            return ga.admit(
+                state, Evaluation(value.astype(float), zeros if constrained else None, *more)
+            )
 
         return tell(ga.vary(tell(search.sample(key, run))))
 

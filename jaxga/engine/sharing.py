@@ -18,7 +18,7 @@ from jaxga.base.pytree import static
 from jaxga.engine.algorithm import Algorithm
 from jaxga.engine.ga import GA
 from jaxga.operators.operator import Operator
-from jaxga.operators.survival import Tolerant
+from jaxga.operators.survival import Keeper, Tolerant
 from jaxga.operators.variation import Breed, Variation
 from jaxga.spaces import Genomes, Space
 
@@ -51,7 +51,8 @@ def share_structure(gas: Mapping[Hashable, Algorithm]) -> dict[Hashable, Algorit
             continue
         # Any other variation may carry a memory of its own shape.
         carried = None if type(ga.variation) is Breed else _structure(ga.variation)
-        sizes, stateful = (ga.population_size, ga.offspring), isinstance(ga.survival, Tolerant)
+        stateful = _structure(ga.survival) if isinstance(ga.survival, Tolerant | Keeper) else None
+        sizes = ga.population_size, ga.offspring
         families[_structure(ga.space), sizes, carried, stateful].append(name)
 
     shared = dict(gas)

@@ -25,7 +25,7 @@ class Record(Pytree):
         failed: How many of them gave NaN.
         unrepaired: How many children uniqueness could not move far enough.
         trials: How many had a value and were feasible.
-        stalled: The generations since the best last changed.
+        stalled: The generations since the best, or a set of elites, last changed.
         performance: De Jong's on-line and off-line means over those trials.
         out_of_range: How many indices from a user's own operators named no member, or `None` if
             all the operators are trusted.
@@ -76,6 +76,12 @@ class Record(Pytree):
             trials=trials,
             performance=self.performance.include(batch_means, share),
         )
+
+    def refreshed(self, progressed: Array | None) -> Self:
+        """Return the record, no longer stalled if the answer has grown in some other way."""
+        if progressed is None:
+            return self
+        return self.replace(stalled=jnp.where(progressed, 0, self.stalled))
 
     def with_strays(self, *counts: Array | None) -> Self:
         """Return the record after so many more indices were out of range."""

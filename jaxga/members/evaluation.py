@@ -1,15 +1,18 @@
 """All that an objective says of a solution."""
 
+from types import ModuleType
 from typing import Any
 
-from jaxga.base.pytree import Pytree
+from jaxga.base.pytree import Pytree, static
+
+ANY = 0
 
 
 class Evaluation(Pytree):
     """What an objective may return in place of a bare value. `ga.tell` takes a batch of them.
 
     Attributes:
-        value: The number to minimise or maximise.
+        value: The number to minimise or maximise; for `pareto`, a vector of them.
         violation: A number or several, each at most 0 where the solution is feasible. It lets one
             simulation give both the value and its constraints.
         features: An array that describes what the solution does. It travels with the member, for
@@ -28,3 +31,22 @@ class Evaluation(Pytree):
     violation: Any = None
     features: Any = None
     aux: Any = None
+
+
+class Expected(Pytree):
+    """What an algorithm needs of an objective: how many values and features, or `ANY` number.
+
+    With neither, it needs one value, and its answer is one solution.
+    """
+
+    objectives: int | None = static(default=None)
+    features: int | None = static(default=None)
+
+    @property
+    def has_elites(self) -> bool:
+        return self.objectives is not None or self.features is not None
+
+
+def total(values: Any, xp: ModuleType) -> Any:
+    """Return a number for each row of values, which is NaN if one of them is, and else finite."""
+    return xp.sum(xp.nan_to_num(values, nan=xp.nan) / (2 * values.shape[-1]), axis=-1)

@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 
 from jaxga.base import rows
@@ -72,6 +74,19 @@ class Population(Pytree):
     def ranked(self, ranks: Array | None) -> Self:
         """Return these members with the ranks by which selection is to order them."""
         return self.replace(scores=self.scores.replace(ranks=ranks))
+
+    def averaged(self, draws: Evaluation) -> Self:
+        """Return these members with the means of evaluations that are stacked on a first axis."""
+        value = draws.value.astype(float)
+        valid = ~jnp.isnan(value.reshape(*value.shape[:2], -1)).any(axis=-1)
+
+        def mean(column: Array) -> Array:
+            return column.mean(axis=0, where=jnp.expand_dims(valid, range(2, column.ndim)))
+
+        means = jax.tree.map(mean, Evaluation(value, draws.violation))
+        features = self.features if draws.features is None else mean(draws.features)
+        scores = Scores.of(means).replace(occupied=self.scores.occupied)
+        return self.replace(scores=scores, features=features)
 
     def join(self, other: Self) -> Self:
         """Return these members followed by the others, with no ranks."""

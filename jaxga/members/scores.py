@@ -3,14 +3,14 @@
 from typing import Self
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 
 from jaxga.base import ranking, rows
 from jaxga.base.arithmetic import sums
 from jaxga.base.fusion import materialize
 from jaxga.base.pytree import Pytree
-from jaxga.members.evaluation import Evaluation
+from jaxga.members.evaluation import Evaluation, total
 
 # A value this many times the typical magnitude is a penalty, and must not set the scale.
 _PENALTY_FACTOR = 1e3
@@ -28,6 +28,7 @@ class Scores(Pytree):
         integers: The exact values, if they are integers that a float might round.
         occupied: Whether each place holds a member; `None` if all do.
         ranks: The order that a survival gave the members, if it gave one.
+        objectives: A row of values for each, if there are several. `values` is then their `total`.
 
     >>> Scores([3.0, float("nan"), 1.0, 2.0]).scaled.tolist()
     [1.0, 1.0, 0.0, 0.5]
@@ -38,6 +39,7 @@ class Scores(Pytree):
     integers: Array | None = None
     occupied: Array | None = None
     ranks: Array | None = None
+    objectives: Array | None = None
 
     def __post_init__(self) -> None:
         self._settle(values=jnp.asarray(self.values, float))
@@ -46,6 +48,9 @@ class Scores(Pytree):
 
     @classmethod
     def of(cls, evaluation: Evaluation) -> Self:
+        if evaluation.value.ndim == 2:
+            costs = evaluation.value
+            return cls(total(costs, jnp), evaluation.violation, objectives=costs)
         whole = jnp.issubdtype(evaluation.value.dtype, jnp.integer)
         return cls(evaluation.value, evaluation.violation, evaluation.value if whole else None)
 
@@ -67,6 +72,11 @@ class Scores(Pytree):
     def exact(self) -> Array:
         """The values, as integers if that is what the objective gave."""
         return self.values if self.integers is None else self.integers
+
+    @property
+    def costs(self) -> Array:
+        """The `objectives` if there are several, and otherwise the `exact` values."""
+        return self.exact if self.objectives is None else self.objectives
 
     @property
     def failed(self) -> Array:
@@ -96,11 +106,11 @@ class Scores(Pytree):
 
         The `ranks` take their place if there are any. Failures come last, before empty places.
         """
-        order = _sortable(self.values) if self.integers is None else self.integers
+        order = ranking.sortable(self.values) if self.integers is None else self.integers
         if self.ranks is not None:
             order = self.ranks
         elif self.violations is not None:
-            by_violation = len(self) + ranking.ranks(_sortable(self.violations)).below
+            by_violation = len(self) + ranking.ranks(ranking.sortable(self.violations)).below
             order = jnp.where(self.feasible, ranking.ranks(order).below, by_violation)
         last = jnp.iinfo(order.dtype).max
         if self.occupied is None:
@@ -112,7 +122,10 @@ class Scores(Pytree):
         """Costs from 0 (best) to 1 (worst), linear in the values; all 0 if the values are equal.
 
         Failed, infeasible and penalised members get 1 without squeezing the others together.
+        With several objectives, they are linear in the ranks.
         """
+        if self.objectives is not None and self.ranks is not None:
+            return self.replace(values=self.ranks, objectives=None).scaled
         costs = self.values / 16  # so that a range and its reciprocal stay within float32
         finite = self.feasible & jnp.isfinite(costs)
         ordinary = finite & (costs / _PENALTY_FACTOR <= _typical_magnitude(costs, finite))
@@ -154,8 +167,8 @@ class Scores(Pytree):
 
     def mean_or(self, default: float) -> Array:
         parts = jnp.where(self.feasible, self.values / len(self), 0)  # their sum cannot overflow
-        total, count = sums(parts, self.feasible.astype(jnp.int32))
-        return jnp.where(count > 0, total * (len(self) / jnp.maximum(count, 1)), default)
+        summed, count = sums(parts, self.feasible.astype(jnp.int32))
+        return jnp.where(count > 0, summed * (len(self) / jnp.maximum(count, 1)), default)
 
     @property
     def table(self) -> Array:
@@ -169,17 +182,10 @@ class Scores(Pytree):
     def _shares(self, fitness: Array) -> Array:
         """Return `fitness` over its sum; if that is 0, equal shares for all that are comparable."""
         fitness = materialize(fitness)
-        total, survivors = sums(fitness, self.comparable.astype(float))
+        summed, survivors = sums(fitness, self.comparable.astype(float))
         eligible = jnp.where(survivors > 0, self.comparable, True).astype(float)
         fallback = eligible / jnp.where(survivors > 0, survivors, len(self))
-        return jnp.where(total > 0, fitness / total, fallback)
-
-
-def _sortable(values: Array) -> Array:
-    """Return integers that compare as the floats do."""
-    integer = jnp.int64 if values.dtype == jnp.float64 else jnp.int32
-    magnitude = lax.bitcast_convert_type(jnp.abs(values), integer)
-    return jnp.where(values < 0, -magnitude, magnitude)
+        return jnp.where(summed > 0, fitness / summed, fallback)
 
 
 def _typical_magnitude(values: Array, included: Array) -> Array:
@@ -187,8 +193,8 @@ def _typical_magnitude(values: Array, included: Array) -> Array:
     logarithms = materialize(jnp.log(jnp.abs(values)))
 
     def mean(chosen: Array) -> Array:
-        total, count = sums(jnp.where(chosen, logarithms, 0), chosen.astype(float))
-        return total / jnp.maximum(count, 1)
+        summed, count = sums(jnp.where(chosen, logarithms, 0), chosen.astype(float))
+        return summed / jnp.maximum(count, 1)
 
     included &= values != 0
     # With a margin, so that rounding cannot leave out every one of equal values.

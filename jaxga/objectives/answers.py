@@ -3,12 +3,13 @@
 import ast
 import math
 from collections.abc import Iterator, Mapping
+from operator import length_hint
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxga.members.evaluation import Evaluation
+from jaxga.members.evaluation import Evaluation, Expected, total
 from jaxga.objectives import trials, values
 from jaxga.objectives.trials import Columns, Status
 
@@ -21,14 +22,15 @@ Path = tuple[Any, ...]
 class Reader:
     """Reads the answers of one objective, whose features and aux must keep their shapes."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected: Expected = values.ONE_VALUE) -> None:
+        self.expected, self._bare = expected, not expected.has_elites
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._latest: tuple[list[str], Any] = [], None  # the names and the structure of an aux
 
     def of_one(self, given: Any) -> Columns:
-        if isinstance(given, int | float) and not math.isnan(given):  # most answers, and quickly
+        if self._bare and isinstance(given, int | float) and not math.isnan(given):  # most answers
             return {"value": np.array([given], float), "status": np.array([Status.OK], np.uint8)}
-        evaluation = values.one_evaluation(given, [], np)
+        evaluation = values.one_evaluation(given, [], np, self.expected)
         return self._columns(jax.tree.map(lambda leaf: np.asarray(leaf)[None], evaluation))
 
     def of_batch(self, name: str, given: Any, shape: tuple[int, ...]) -> Columns:
@@ -36,13 +38,21 @@ class Reader:
         of_objects = getattr(getattr(given, "dtype", None), "kind", None) == "O"
         if of_objects or isinstance(given, Iterator):
             given = given.tolist() if of_objects else list(given)
-        if _lists_evaluations(given):
-            listed = np.array(given, object)
-            values.values_for(name, np.zeros(listed.shape), shape, np)
-            return trials.joined(map(self.of_one, listed.ravel()))
-        evaluation = values.evaluations(given, None, shape, np, name)
+        vectors = self.expected.objectives is not None and isinstance(given, list | tuple)
+        if vectors or _lists_evaluations(given):
+            return trials.joined(map(self.of_one, _entries(name, given, shape)))
+        evaluation = values.evaluations(given, None, shape, np, name, self.expected)
         flat = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[len(shape) :]), evaluation)
         return self._columns(flat)
+
+    def is_single(self, given: Any) -> bool:
+        """Whether this is what an objective gives for one solution, and no batch of one."""
+        value = given.value if isinstance(given, Evaluation) else given
+        if isinstance(value, Iterator):
+            return False
+        if not (isinstance(value, list | tuple) or np.ndim(value)):
+            return True
+        return self.expected.objectives is not None and len(value) > 1
 
     def expect(self, columns: Columns) -> None:
         """Raise unless each column's rows have the shape that they had before."""
@@ -66,12 +76,14 @@ class Reader:
         aux = {AUX + repr(path): leaf for path, leaf in _leaves(evaluation.aux)}
         given = {"violation": evaluation.violation, "features": evaluation.features} | aux
         columns = {name: column for name, column in given.items() if column is not None}
-        self.expect(columns)
+        value = evaluation.value
+        vectors = {"objectives": value} if value.ndim == 2 else {}
+        self.expect(columns | vectors)
         for name in [name for name in columns if name != "violation"]:
             columns[GIVEN + name] = np.ones(len(columns[name]), bool)
         if aux:
             self._latest = list(aux), jax.tree.structure(evaluation.aux)
-        return rated(columns | {"value": evaluation.value})
+        return rated(columns | vectors | {"value": total(value, np) if vectors else value})
 
 
 def rated(columns: Columns, margins: np.ndarray | None = None) -> Columns:
@@ -82,12 +94,6 @@ def rated(columns: Columns, margins: np.ndarray | None = None) -> Columns:
     return columns | {"status": np.where(failed, Status.FAILED, Status.OK).astype(np.uint8)}
 
 
-def is_single(given: Any) -> bool:
-    """Whether this is what an objective gives for one solution, and no batch of one."""
-    value = given.value if isinstance(given, Evaluation) else given
-    return not isinstance(value, list | tuple | Iterator) and np.ndim(value) == 0
-
-
 def label(name: str) -> str:
     """Return a column's name for people to read, such as `aux.losses.0`."""
     if not name.startswith(AUX):
@@ -95,6 +101,18 @@ def label(name: str) -> str:
     return ".".join(
         ["aux", *(str(s[0] if isinstance(s, list | tuple) else s) for s in _path(name))]
     )
+
+
+def _entries(name: str, given: Any, shape: tuple[int, ...]) -> list[Any]:
+    """Return what nested lists hold for each solution of a batch of that shape."""
+    if not shape:
+        return [given]
+    if not hasattr(given, "__len__") or len(given) != shape[0]:
+        raise ValueError(
+            f"{name} must hold an entry for each of the {shape[0]} "
+            f"{'runs' if shape[1:] else 'solutions'}; got {length_hint(given, 1)}"
+        )
+    return [entry for own in given for entry in _entries(name, own, shape[1:])]
 
 
 def _lists_evaluations(given: Any) -> bool:

@@ -9,10 +9,12 @@ import jax
 import numpy as np
 
 from jaxga.base import rows
+from jaxga.members.evaluation import Expected
 from jaxga.objectives import answers, dispatch, values
 from jaxga.objectives.cache import Cache, Record
 from jaxga.objectives.dispatch import Answer, Job
 from jaxga.objectives.kinds import Constrained, External, Objective
+from jaxga.objectives.task import Task
 from jaxga.objectives.trials import Columns, Status
 from jaxga.spaces import Space
 
@@ -24,19 +26,25 @@ _LONGEST_MESSAGE = 200  # bytes
 class Evaluator:
     """Evaluates solutions for every algorithm and run of one call, which share its cache."""
 
-    def __init__(self, external: External, constraints: Sequence[Function]) -> None:
-        self.external, self.constraints, self.reader = external, constraints, answers.Reader()
+    def __init__(
+        self, external: External, constraints: Sequence[Function], expected: Expected
+    ) -> None:
+        self.external, self.constraints = external, constraints
+        self.reader = answers.Reader(expected)
         self._caches: dict[Space, Cache] = {}
 
     @classmethod
-    def of(cls, objective: Objective) -> Self | None:
+    def of(cls, objective: Objective, expected: Expected = values.ONE_VALUE) -> Self | None:
         """Return the evaluator of an external objective, and `None` for any other."""
         match objective:
             case External():
-                return cls(objective, ())
+                return cls(objective, (), expected)
             case Constrained(objective=External() as external):
-                return cls(external, objective.g)
+                return cls(external, objective.g, expected)
         return None
+
+    def task(self, sign: Any) -> Task:
+        return Task(None, sign, constraints=len(self.constraints))
 
     def cache(self, space: Space) -> Cache | None:
         if not self.external.cache:

@@ -1,5 +1,8 @@
 """Whether 32 bits are too few for a search."""
 
+from collections.abc import Callable
+from functools import partial
+
 import jax
 import numpy as np
 
@@ -33,14 +36,19 @@ def is_blurred(values: np.ndarray, space: Space, task: Task, levels: int) -> boo
 
     Only if the `values` of a first population suggest so is a sample evaluated in both precisions.
     """
+    columns = enumerate(values.reshape(len(values), -1).T)
+    return any(_is_blurred(own, partial(_sampled, task, space, i), levels) for i, own in columns)
+
+
+def _is_blurred(values: np.ndarray, sampled: Callable[[], np.ndarray], levels: int) -> bool:
     if values.dtype != np.float32 or not (_spans_under(levels, values) or _ties(values)):
         return False
-    narrow = _sampled(task, space)
+    narrow = sampled()
     if not (_spans_under(levels, narrow) or _ties(narrow)):
         return False
     try:
         with jax.enable_x64(True):
-            wide = _sampled(task, space)
+            wide = sampled()
     except TypeError:  # the objective fixes its own types
         return False
     kinds, narrow_kinds = (len(np.unique(side)) for side in (wide, narrow))
@@ -58,8 +66,9 @@ def _ties(values: np.ndarray) -> bool:
     return 2 * len(np.unique(values)) <= len(values)
 
 
-def _sampled(task: Task, space: Space) -> np.ndarray:
+def _sampled(task: Task, space: Space, objective: int) -> np.ndarray:
     values = np.asarray(_sample(task.replace(sharded=False), space))
+    values = values.reshape(_SAMPLE, -1)[:, objective]
     functions.forget()
     return values[~np.isnan(values)]
 

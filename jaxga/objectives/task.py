@@ -11,7 +11,7 @@ from jax.tree_util import Partial
 from jaxga.base import devices, functions, random, rows
 from jaxga.base.functions import Function
 from jaxga.base.pytree import Pytree, static
-from jaxga.members.evaluation import Evaluation
+from jaxga.members.evaluation import Evaluation, Expected
 from jaxga.objectives.kinds import (
     Chunked,
     Constrained,
@@ -22,7 +22,7 @@ from jaxga.objectives.kinds import (
     Sharded,
     checked_function,
 )
-from jaxga.objectives.values import one_evaluation
+from jaxga.objectives.values import ONE_VALUE, one_evaluation
 from jaxga.spaces import Space
 
 _NOT_TRACEABLE = (
@@ -39,7 +39,7 @@ class Task(Pytree):
     Attributes:
         function: Takes a key, an epoch and a solution, and returns an `Evaluation`. It is `None`
             if the values are told from outside.
-        sign: -1 to maximise, which then needs no program of its own.
+        sign: -1 to maximise, which then needs no program of its own; or one for each objective.
         every: The children in each epoch, or `None` if the objective does not move.
         constraints: How many functions there are besides the objective.
         reevaluations: How often to evaluate each finalist again, or `None` if there is no noise.
@@ -48,7 +48,7 @@ class Task(Pytree):
     """
 
     function: Callable[[Array, Array, Any], Evaluation] | None
-    sign: float = 1.0
+    sign: Any = 1.0
     every: Any = None
     constraints: int = static(default=0)
     reevaluations: int | None = static(default=None)
@@ -85,20 +85,24 @@ class Task(Pytree):
         return self.replace(function=whole.function)
 
 
-def as_task(objective: Objective | Task, constraints: tuple[Partial, ...] = ()) -> Task:
+def as_task(
+    objective: Objective | Task,
+    expected: Expected = ONE_VALUE,
+    constraints: tuple[Partial, ...] = (),
+) -> Task:
     def task(call: Callable[..., Any], fn: Callable[..., Any], **settings: Any) -> Task:
-        function = Function(Partial(_evaluate, Partial(call, fn), constraints))
+        function = Function(Partial(_evaluate, Partial(call, fn), constraints, expected))
         return Task(function, constraints=len(constraints), **settings)
 
     match objective:
         case Task():
             return objective
         case Constrained():
-            return as_task(objective.objective, objective.g + constraints)
+            return as_task(objective.objective, expected, objective.g + constraints)
         case Chunked():
-            return as_task(objective.objective, constraints).replace(chunk=objective.size)
+            return as_task(objective.objective, expected, constraints).replace(chunk=objective.size)
         case Sharded():
-            return as_task(objective.objective, constraints).replace(sharded=True)
+            return as_task(objective.objective, expected, constraints).replace(sharded=True)
         case Noisy():
             return task(_noisy, objective.fn, reevaluations=objective.reevaluations)
         case Moving():
@@ -112,7 +116,12 @@ def as_task(objective: Objective | Task, constraints: tuple[Partial, ...] = ()) 
 
 
 def _evaluate(
-    objective: Partial, constraints: tuple[Partial, ...], key: Array, epoch: Array, solution: Any
+    objective: Partial,
+    constraints: tuple[Partial, ...],
+    expected: Expected,
+    key: Array,
+    epoch: Array,
+    solution: Any,
 ) -> Evaluation:
     try:
         given, margins = objective(key, epoch, solution), [g(solution) for g in constraints]
@@ -125,7 +134,7 @@ def _evaluate(
     except Exception as error:  # other libraries refuse a tracer in their own words
         error.add_note("JAX was tracing this call. For plain Python, use jaxga.External.")
         raise
-    return one_evaluation(given, margins)
+    return one_evaluation(given, margins, jnp, expected)
 
 
 def _plain(fn: Partial, key: Array, epoch: Array, solution: Any) -> Any:

@@ -9,7 +9,22 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxga.base import checks
-from jaxga.members.evaluation import Evaluation
+from jaxga.members.evaluation import ANY, Evaluation, Expected
+
+ONE_VALUE = Expected()
+_FOR_SEVERAL = "For several objectives, use jaxga.pareto"
+
+
+def direction(maximize: Any, expected: Expected | None) -> tuple[Any, Expected]:
+    """Return the sign that makes costs of values, and what the objective must then return."""
+    expected, flags = expected or ONE_VALUE, np.asarray(maximize)
+    if flags.ndim == 0 and flags.dtype.kind not in "US":
+        return -1.0 if maximize else 1.0, expected
+    each = flags.ndim == 1 and len(flags) > 1 and np.isin(flags, [0, 1]).all()
+    if expected.objectives is None or not each:
+        several = "" if expected.objectives is None else ", or one of those for each objective"
+        raise TypeError(f"maximize must be True or False{several}; got {maximize!r}")
+    return np.where(flags, -1.0, 1.0), expected.replace(objectives=len(flags))
 
 
 def one_value(value: Any, xp: ModuleType) -> Any:
@@ -19,28 +34,76 @@ def one_value(value: Any, xp: ModuleType) -> Any:
     if value is None and xp is np:
         return np.asarray(np.nan)
     if isinstance(value, dict | str) or len(jax.tree.leaves(value)) != 1:
-        raise TypeError(f"objective must return one number; got a {type(value).__name__}")
+        raise TypeError(
+            f"objective must return one number; got a {type(value).__name__}. {_FOR_SEVERAL}"
+        )
     value = _value("objective's value", value, xp)
     if value.size != 1:
         raise ValueError(
-            f"objective must return one number for one solution; got shape {value.shape}"
+            f"objective must return one number for one solution; got shape {value.shape}. "
+            + _FOR_SEVERAL
         )
     return value.reshape(())
 
 
-def one_evaluation(given: Any, margins: list[Any], xp: ModuleType = jnp) -> Evaluation:
+def several_values(value: Any, count: int, xp: ModuleType) -> Any:
+    """Return what an objective gave as a vector. From Python, a bare NaN or `None` is a failure."""
+    if isinstance(value, list | tuple) and all(map(_is_one_number, value)):
+        value = [one_value(own, xp) for own in value]
+    elif value is None and xp is np:
+        return np.asarray(np.nan)
+    elif not (hasattr(value, "shape") or np.isscalar(value)) or isinstance(value, str):
+        raise TypeError(f"objective must return a vector of numbers; got {value!r}")
+    return _vectors("objective", value, (), count, xp)
+
+
+def one_evaluation(
+    given: Any, margins: list[Any], xp: ModuleType = jnp, expected: Expected = ONE_VALUE
+) -> Evaluation:
     """Return what an objective and its constraints gave for one solution."""
-    given = given if isinstance(given, Evaluation) else Evaluation(given)
-    return _evaluation(given, one_value(given.value, xp), margins, (), xp)
+    given, count = (
+        given if isinstance(given, Evaluation) else Evaluation(given),
+        expected.objectives,
+    )
+    value = one_value(given.value, xp) if count is None else several_values(given.value, count, xp)
+    return _evaluation(given, value, margins, (), xp)
 
 
 def evaluations(
-    given: Any, violations: Any, batch: tuple[int, ...], xp: ModuleType, name: str = "values"
+    given: Any,
+    violations: Any,
+    batch: tuple[int, ...],
+    xp: ModuleType,
+    name: str = "values",
+    expected: Expected = ONE_VALUE,
 ) -> Evaluation:
     """Return what a caller told about a batch of that shape."""
     given = given if isinstance(given, Evaluation) else Evaluation(given)
     margins = [] if violations is None else [xp.asarray(_unmasked(violations))]
-    return _evaluation(given, values_for(name, given.value, batch, xp), margins, batch, xp)
+    if expected.objectives is None:
+        values = values_for(name, given.value, batch, xp)
+    else:
+        values = _vectors(name, given.value, batch, expected.objectives, xp)
+    return _evaluation(given, values, margins, batch, xp)
+
+
+def _is_one_number(value: Any) -> bool:
+    return not isinstance(value, dict | str | list | tuple | Evaluation) and np.size(value) == 1
+
+
+def _vectors(name: str, values: Any, batch: tuple[int, ...], count: int, xp: ModuleType) -> Any:
+    values = _real(name, _unmasked(values), xp)
+    if xp is np and values.shape == batch and np.isnan(values).all():
+        return values
+    if values.shape[:-1] != batch or values.shape == batch or values.shape[-1] < 2:
+        each = f"each of the {_size(batch)} solutions" if batch else "one solution"
+        raise ValueError(
+            f"{name} must give a vector of two or more values for {each}; got shape "
+            f"{values.shape}. For one objective, use jaxga.minimize"
+        )
+    if count not in (ANY, values.shape[-1]):
+        raise ValueError(f"maximize has {count} flags, and there are {values.shape[-1]} objectives")
+    return values
 
 
 def _evaluation(

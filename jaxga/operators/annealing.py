@@ -63,6 +63,7 @@ class Annealing(Variation, trusted=True):
         noisy: Whether the first child is the solution itself, so that luck cannot hold it in place.
     """
 
+    seeks_one_optimum = True
     evaluations: Any = None
     noisy: bool = static(default=False)
 

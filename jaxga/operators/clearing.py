@@ -43,6 +43,7 @@ class Clearing(Variation, trusted=True):
         newcomers: Breeds them from the population.
     """
 
+    seeks_one_optimum = True
     suits, keeps_places = (Real,), True
     radius: Any = 1e-3
     precision: Any = 1e-7

@@ -54,6 +54,7 @@ class CMA(Variation, trusted=True):
         pooling: The generations that count as one. More find the best of many optima, but slowly.
     """
 
+    seeks_one_optimum = True
     suits = (Real, Integer)
     rotate: bool | None = static(default=None)
     noisy: bool = static(default=False)

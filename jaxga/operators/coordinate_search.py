@@ -41,6 +41,7 @@ class CoordinateSearch(Variation, trusted=True):
     a short step, whose length follows its success. After a restart it goes on from the best ever.
     """
 
+    seeks_one_optimum = True
     suits = (Real, Integer)
 
     def extras(self, space: Space, count: int) -> Probe:

@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxga.base import masks, random, rows
 from jaxga.base.arithmetic import elementwise, power
-from jaxga.base.fusion import stored
+from jaxga.base.fusion import materialize, stored
 from jaxga.operators.operator import RatedOperator
 from jaxga.spaces import Genomes, Permutation, Real, Space
 
@@ -144,6 +144,33 @@ class SBX(PartCrossover, trusted=True):
         area = random.uniform(words) * (2 - power(jnp.maximum(room, 1), -exponent))
         stretch = power(jnp.where(area <= 1, area, 1 / (2 - area)), 1 / exponent)
         return jnp.where(changed, middle + jnp.where(upward, reach, -reach) * stretch, first)
+
+
+class IsoLine(PartCrossover, trusted=True):
+    """Vassiliades and Mouret's iso+line: normal steps along the parents' line, and in every gene.
+
+    Attributes:
+        iso: The standard deviation in each gene, as a share of its range.
+        line: That along the line, as a share of the parents' distance.
+    """
+
+    suits = (Real,)
+    rate: Any = 1.0
+    iso: Any = 0.01
+    line: Any = 0.2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._settle_setting("iso")
+        self._settle_setting("line")
+
+    def cross(self, key: Array, space: Real, first: Array, second: Array) -> Array:
+        line_key, key = random.split(key, 2)
+        crossed, words = self._draw(line_key, len(first), 1)
+        along = materialize(self.line * random.normal(words))
+        noise = elementwise(random.normal, random.words(key, first.shape))
+        moved = first + along * (second - first) + self.iso * space.width * noise
+        return jnp.where(crossed, space.confine(moved), first)
 
 
 class Order(PartCrossover, trusted=True):

@@ -65,6 +65,7 @@ class Differential(Variation, trusted=True):
         rotate: Whether to use principal axes; by default, for 2 to 64 genes.
     """
 
+    seeks_one_optimum = True
     keeps_places = True
     greed: Any = 0.15
     learning_rate: Any = 0.1

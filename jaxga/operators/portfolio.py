@@ -11,7 +11,7 @@ from jaxga.base import checks, rows
 from jaxga.base.pytree import Pytree, static
 from jaxga.members.population import Children, Population
 from jaxga.members.scores import Scores
-from jaxga.operators.variation import Variation, checked_children
+from jaxga.operators.variation import Variation, checked_children, checked_variations, view_of
 from jaxga.spaces import Space
 
 _FAVOUR = 3
@@ -37,18 +37,14 @@ class Portfolio(Variation, trusted=True):
         if_constrained: The index of the one that begins if there are constraints.
     """
 
+    seeks_one_optimum = True
     variations: Any
     if_constrained: int = static(default=0)
 
     def __post_init__(self) -> None:
-        given = self.variations if isinstance(self.variations, list | tuple) else ()
-        if not (given and all(isinstance(variation, Variation) for variation in given)):
-            raise TypeError(
-                "Portfolio: variations must be a list such as [CMA(), Differential()], "
-                f"with any Restart around it; got {self.variations!r}"
-            )
+        given = checked_variations("Portfolio", self.variations)
         first = checks.whole("Portfolio: if_constrained", self.if_constrained, 0, len(given) - 1)
-        self._settle(variations=tuple(given), if_constrained=first)
+        self._settle(variations=given, if_constrained=first)
 
     @property
     def keeps_places(self) -> bool:  # type: ignore[override]
@@ -63,7 +59,9 @@ class Portfolio(Variation, trusted=True):
 
     def init(self, space: Space, population: Population) -> PortfolioState:
         zero, count = jnp.zeros_like(population.parent[0]), len(self.variations)
-        memories = tuple(v.init(space, _own(population, i)) for i, v in enumerate(self.variations))
+        memories = tuple(
+            v.init(space, view_of(population, i)) for i, v in enumerate(self.variations)
+        )
         bests = rows.take(population.ranked(None).scores, jnp.zeros(count, int)).without(zero == 0)
         turn = zero + (0 if population.scores.violations is None else self.if_constrained)
         return PortfolioState(turn, memories, bests, zero + jnp.zeros(count))
@@ -75,7 +73,7 @@ class Portfolio(Variation, trusted=True):
         turn = jnp.argmin(memory.generations / jnp.where(leads, _FAVOUR, 1)).astype(jnp.int32)
 
         def memories(index: int, variation: Variation) -> Any:
-            own = _own(population, index), _own(best, index)
+            own = view_of(population, index), view_of(best, index)
             return _with(
                 memory.memories, index, variation.restarted(space, memory.memories[index], *own)
             )
@@ -86,7 +84,7 @@ class Portfolio(Variation, trusted=True):
         self, key: Array, space: Space, population: Population, memory: PortfolioState, count: int
     ) -> Children:
         def children(index: int, variation: Variation) -> Children:
-            own = _own(population, index), memory.memories[index]
+            own = view_of(population, index), memory.memories[index]
             made = checked_children(variation, key, space, *own, count)
             return made.replace(
                 extras=_with(self.extras(space, count), index, made.extras),
@@ -105,7 +103,7 @@ class Portfolio(Variation, trusted=True):
         survivors: Population,
     ) -> PortfolioState:
         def memories(index: int, variation: Variation) -> Any:
-            own = (_own(members, index) for members in (parents, children, survivors))
+            own = (view_of(members, index) for members in (parents, children, survivors))
             return _with(
                 memory.memories, index, variation.update(space, memory.memories[index], *own)
             )
@@ -124,10 +122,6 @@ class Portfolio(Variation, trusted=True):
 
     def _in_turn(self, turn: Array, work: Callable[[int, Variation], Any]) -> Any:
         return lax.switch(turn, [partial(work, *pair) for pair in enumerate(self.variations)])
-
-
-def _own(members: Population, index: int) -> Population:
-    return members.replace(extras=members.extras[index])
 
 
 def _with(parts: tuple[Any, ...], index: int, new: Any) -> tuple[Any, ...]:

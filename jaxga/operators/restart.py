@@ -125,7 +125,7 @@ class Restart(Stage, trusted=True):
             if self.when_level:  # the members are all but clones of the best
                 places = jnp.arange(len(parents))
                 leaving = parents.without(places != jnp.argmin(parents.scores.order))
-            known = _without_clones(space, ended.archive.join(leaving))
+            known = without_clones(space, ended.archive.join(leaving))
             archive = known.take(ranking.smallest(known.scores.order, len(parents)))
             fresh = self.init(survivors).replace(restarts=ended.restarts + 1, archive=archive)
             return fresh, forget(pair[1])
@@ -139,7 +139,7 @@ def clones(digests: Array) -> Array:
     return ranked[below] != jnp.arange(len(digests), dtype=jnp.int32)
 
 
-def _without_clones(space: Space, members: Population) -> Population:
+def without_clones(space: Space, members: Population) -> Population:
     digests = jnp.where(members.scores.comparable, space.digest(members.genomes), 0)
     return members.without(clones(digests))
 

@@ -40,6 +40,7 @@ class Surrogate(Variation, trusted=True):
         candidates: How many it judges in each of three rounds.
     """
 
+    seeks_one_optimum = True
     suits = (Real, Integer, Choice, BitString)
     trials: int = static(default=100)
     candidates: int = static(default=256)

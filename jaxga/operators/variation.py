@@ -26,9 +26,10 @@ class Variation(Operator, ABC):
     """Makes children, and may keep a memory between generations, as an optax optimiser does."""
 
     role = "variation"
-    keeps_places: ClassVar[bool] = (
-        False  # whether it needs each child to contest its parent's place
-    )
+    # Whether it needs each child to contest its parent's place.
+    keeps_places: ClassVar[bool] = False
+    # Whether it closes in on the best value, which is of no use for a front or an archive.
+    seeks_one_optimum: ClassVar[bool] = False
 
     @abstractmethod
     def __call__(
@@ -87,6 +88,21 @@ def checked_variation(owner: str, variation: Any) -> None:
         raise TypeError(
             f"{owner}: variation must be a Variation, such as jaxga.Breed(); got {variation!r}"
         )
+
+
+def checked_variations(owner: str, given: Any) -> tuple[Variation, ...]:
+    listed = tuple(given) if isinstance(given, list | tuple) else ()
+    if not (listed and all(isinstance(variation, Variation) for variation in listed)):
+        raise TypeError(
+            f"{owner}: variations must be a list such as [CMA(), Differential()], "
+            f"with any Restart around it; got {given!r}"
+        )
+    return listed
+
+
+def view_of(members: Population, index: int) -> Population:
+    """Return members that carry extras for several variations as one of those sees them."""
+    return members.replace(extras=members.extras[index])
 
 
 def checked_children(

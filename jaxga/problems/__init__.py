@@ -18,6 +18,7 @@ from jaxga.problems.dejong import (
 )
 from jaxga.problems.knapsack import Knapsack
 from jaxga.problems.salesman import Salesman
+from jaxga.problems.trade_offs import dtlz2, zdt1, zdt3
 
 __all__ = [
     "DE_JONG",
@@ -30,6 +31,7 @@ __all__ = [
     "Problem",
     "Salesman",
     "cart_pole",
+    "dtlz2",
     "floored_steps",
     "foxholes",
     "himmelblau",
@@ -39,4 +41,6 @@ __all__ = [
     "shubert",
     "sphere",
     "steps",
+    "zdt1",
+    "zdt3",
 ]

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxga.analysis.candidates import solutions_of
-from jaxga.analysis.result import Result
 from jaxga.base import checks, functions, random, rows, transfer
-from jaxga.engine.search import batches
+from jaxga.engine.algorithm import FRONT_SIZE
+from jaxga.engine.search import Search, batches
 from jaxga.objectives import Constrained, Task, answers, trials, violation
 from jaxga.objectives.evaluator import one_by_one
 from jaxga.objectives.trials import Columns, Status
+from jaxga.objectives.values import direction
 from jaxga.presets import as_ga
 from jaxga.running import matching
 from jaxga.running.checkpoint import Checkpoint, as_path
@@ -28,7 +28,8 @@ from jaxga.storage.archive import CheckpointError
 class AskTell:
     """Hands out solutions and takes their values, in float64 and plain Python.
 
-    The arguments are those of `minimize`. `constraints` are Python functions of one solution.
+    The arguments are those of `minimize` or, with a preset for several objectives, of `pareto`.
+    `constraints` are Python functions of one solution.
 
     >>> import jaxga
     >>> loop = AskTell({"kind": jaxga.Choice(["flat", "round"]), "size": jaxga.Integer(1, 9)})
@@ -46,7 +47,8 @@ class AskTell:
         runs: int | None = None,
         constraints: Any = None,
         initial: Any = None,
-        maximize: bool = False,
+        maximize: Any = False,
+        size: int = FRONT_SIZE,
     ) -> None:
         with on_the_cpu():
             self._preset = as_ga(algorithm)  # which a loaded loop may have another version of
@@ -55,9 +57,14 @@ class AskTell:
         functions.forget()
         self._leading = () if runs is None else (checks.whole("runs", runs, 1),)
         self._constraints = () if constraints is None else Constrained(None, constraints).g
-        task = Task(None, -1.0 if maximize else 1.0, constraints=len(self._constraints))
-        count, reader = math.prod(self._leading), answers.Reader()
-        self._runs = PythonRuns(self._preset, key, count, task, initial, None, reader)
+        sign, expected = direction(maximize, self._preset.expects)
+        task, count = Task(None, sign, constraints=len(self._constraints)), math.prod(self._leading)
+
+        def search() -> Search:
+            planned = Search.of(self._preset, task, initial, None, count)
+            return planned.replace(size=checks.whole("size", size, 1))
+
+        self._runs = PythonRuns(search, key, count, answers.Reader(expected))
         self._progress, self._handed_out, self._told_violations = Progress(), False, False
 
     def ask(self) -> Any:
@@ -66,7 +73,7 @@ class AskTell:
         They are those of this generation that have no value yet, so asking again gives the same
         ones until `tell`. With `runs`, there is a batch for each run.
         """
-        solutions, self._handed_out = self._decoded(self._waiting()), True
+        solutions, self._handed_out = self._runs.decoded(self._waiting()), True
         own = solutions if isinstance(solutions, np.ndarray) else _as_lists(solutions)
         return own if self._leading else own[0]
 
@@ -74,8 +81,8 @@ class AskTell:
         """Take the values of some solutions. A generation ends when all its places have one.
 
         Args:
-            values: A number for each solution, with NaN or `None` for a failure; or an
-                `Evaluation` for each, or one of arrays.
+            values: A number for each solution, or a row of them for several objectives, with NaN or
+                `None` for a failure; or an `Evaluation` for each, or one of arrays.
             violations: A number or a row for each solution, feasible where it is at most 0.
             solutions: Those that the values are for; by default, all that `ask` returns. They may
                 be any of those, in any order. Others, such as results known from before, take the
@@ -100,8 +107,8 @@ class AskTell:
             if self._runs.ask(self._progress).done.all():
                 self._end_generation()
 
-    def result(self) -> Result:
-        """Return what has been found so far. The search can go on afterwards."""
+    def result(self) -> Any:
+        """Return the `Result`, `Front` or `Archive` so far. The search can go on afterwards."""
         if self._runs.is_empty(self._progress):
             raise ValueError("there is no result before the first tell")
         result = self._runs.result(self._progress, "caller")
@@ -139,10 +146,6 @@ class AskTell:
         batch = self._runs.ask(self._progress)
         return rows.take(batch.genomes, _by_run(~batch.done))
 
-    def _decoded(self, genomes: Genomes) -> Any:
-        with self._runs.locally():
-            return solutions_of(self._runs.search.ga.space, genomes)
-
     def _encoded(self, solutions: Any) -> Genomes:
         with self._runs.locally(), functions.usual_rules():
             each = batches(solutions) if self._leading else [solutions]
@@ -157,14 +160,14 @@ class AskTell:
     def _outcomes(self, values: Any, violations: Any, genomes: Genomes) -> Columns:
         """Return what is told as columns, one run after another, or raise."""
         shape, reader = (*self._leading, rows.count(rows.take(genomes, 0))), self._runs.reader
-        if shape == (1,) and answers.is_single(values):
+        if shape == (1,) and reader.is_single(values):
             values, violations = [values], None if violations is None else [violations]
         columns = reader.of_batch("values", values, shape)
         if violations is not None:
             violations = list(violations) if isinstance(violations, tuple) else violations
             columns = answers.rated(columns, violation([violations], np, shape).ravel())
         if self._constraints:
-            each = (solution for run in _as_lists(self._decoded(genomes)) for solution in run)
+            each = (solution for run in _as_lists(self._runs.decoded(genomes)) for solution in run)
             own = [sum(violation([g(one)], np) for g in self._constraints) for one in each]
             columns = answers.rated(columns, np.array(own))
         if self._told_violations and "violation" not in columns and Status.OK in columns["status"]:
@@ -176,7 +179,7 @@ class AskTell:
     def _put(self, genomes: Genomes, outcomes: Columns) -> tuple[Genomes, Columns]:
         """Fill places that wait with told solutions, and return those that find no room."""
         batch = self._runs.ask(self._progress)
-        told, waiting = self._decoded(genomes), self._decoded(self._waiting())
+        told, waiting = self._runs.decoded(genomes), self._runs.decoded(self._waiting())
         left = np.zeros(outcomes["value"].shape, bool)
         for run, own in enumerate(_by_run(~batch.done)[1]):
             found, same = matching.places(

@@ -16,18 +16,20 @@ from jaxga.objectives.answers import AUX
 from jaxga.objectives.trials import Columns, Status
 from jaxga.storage.archive import Arrays
 
-# The shape and the type of a member's violation, features and aux, by the name of their column.
+# The shape and type of a member's objectives, violation, features and aux, by their column's name.
 Carried = dict[str, tuple[tuple[int, ...], np.dtype]]
 
 VIOLATION: Carried = {"violation": ((), np.dtype(float))}
-_STORED = re.compile(r"state/(islands/)?record/best/(?:\w+/)?(violation(?=s$)|features$|aux/.*)")
+_STORED = re.compile(
+    r"state/(islands/)?record/best/(?:\w+/)?(violation(?=s$)|objectives$|features$|aux/.*)"
+)
 
 
 def widened(before: Carried, batch: Columns) -> Carried:
     """Return what members must carry to hold a batch's columns too."""
     carried = dict(before)
     for name, column in batch.items():
-        if name in ("violation", "features") or name.startswith(AUX):
+        if name in ("objectives", "violation", "features") or name.startswith(AUX):
             _, dtype = carried.get(name, ((), column.dtype))
             carried[name] = column.shape[2:], np.promote_types(dtype, column.dtype)
     return carried
@@ -39,7 +41,7 @@ def of_stored(arrays: Arrays) -> Carried:
     return widened({}, {match[2]: x[:, 0] if match[1] else x for match, x in found if match})
 
 
-def evaluation(batch: Columns, carried: Carried, sign: float) -> Evaluation:
+def evaluation(batch: Columns, carried: Carried, sign: Any) -> Evaluation:
     """Return a batch as the engine takes it, with costs for values."""
     own = {
         name: batch[name].astype(dtype)
@@ -48,7 +50,10 @@ def evaluation(batch: Columns, carried: Carried, sign: float) -> Evaluation:
         for name, (shape, dtype) in carried.items()
     }
     skipped = batch["status"] == Status.SKIPPED  # which is no failure, as NaN would be
-    costs = np.where(skipped, np.inf, sign * batch["value"])
+    if "objectives" in own:
+        costs = np.where(skipped[..., None], np.inf, sign * own.pop("objectives"))
+    else:  # if there is a sign for each objective, all of these have failed
+        costs = np.where(skipped, np.inf, np.min(sign) * batch["value"])
     return Evaluation(costs, own.pop("violation", None), own.pop("features", None), own or None)
 
 
@@ -66,12 +71,12 @@ def with_room_for(evaluation: Evaluation, states: Any) -> Any:
         return jnp.full(members + like.shape[1:], fill, like.dtype)
 
     def with_room(node: Any) -> Any:
-        if (
-            isinstance(node, Scores)
-            and node.violations is None
-            and evaluation.violation is not None
-        ):
-            return node.replace(violations=jnp.zeros_like(node.values))
+        if isinstance(node, Scores):
+            if node.violations is None and evaluation.violation is not None:
+                node = node.replace(violations=jnp.zeros_like(node.values))
+            if evaluation.value.ndim == 2:
+                own = column(node.objectives, evaluation.value, node.values.shape)
+                node = node.replace(objectives=own)
         if not isinstance(node, Population):
             return node
         members, features = node.values.shape, evaluation.features

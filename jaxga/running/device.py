@@ -98,7 +98,8 @@ class DeviceRuns(ChunkedRuns):
         if self.x64 or not self.reading.comparable:  # a callback may count its calls
             return False
         first = getattr(states[0], "islands", states[0]).population.scores
-        values, search = transfer.fetch(first.values)[0].ravel(), self.search
+        axes, search = first.values.ndim, self.search
+        values = transfer.fetch(first.costs)[0].reshape(-1, *first.costs.shape[axes:])
         levels = precision.ENOUGH_LEVELS if devices.has_float64() else precision.FEWEST_LEVELS
         with self.locally():
             exact = first.integers is not None

@@ -78,7 +78,7 @@ def _fusion(objective: Objective, ga: Algorithm, runs: int, gpu: str | None) -> 
     if Evaluator.of(objective):
         return Explanation(False, fusing.ON_THE_HOST)
     card, key, x64 = None, random.as_key(0), jax.config.jax_enable_x64
-    planned = DeviceRuns(lambda: Search(ga, as_task(objective)), key, runs, x64)
+    planned = DeviceRuns(lambda: Search(ga, as_task(objective, ga.expects)), key, runs, x64)
     try:
         with planned.settings():
             if gpu is None:

@@ -11,25 +11,20 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from jaxga.analysis.candidates import solutions_of
-from jaxga.analysis.result import Result
+from jaxga.analysis.report import Report
 from jaxga.base import rows
-from jaxga.engine.algorithm import Algorithm
 from jaxga.engine.budget import Budget
-from jaxga.engine.goal import Goal
-from jaxga.engine.search import Outcome
-from jaxga.objectives import Task, trials
+from jaxga.engine.search import Outcome, Search
+from jaxga.objectives import trials
 from jaxga.objectives.dispatch import Answer
 from jaxga.objectives.evaluator import Evaluator
 from jaxga.objectives.trials import Batch, Columns, Status
-from jaxga.running.finalists import Final
+from jaxga.running.finalists import Final, Retest
 from jaxga.running.progress import Progress
 from jaxga.running.python import PythonRuns
 from jaxga.spaces import Genomes
 from jaxga.storage import fingerprint, identity, probes
 from jaxga.storage.archive import Entry
-
-Report = Callable[[Progress, Columns], None]
 
 _ENOUGH_ERRORS = 5  # with no value among them, to take an objective for broken
 
@@ -38,23 +33,15 @@ class ExternalRuns(PythonRuns):
     """`report` gets the runs as they stand, and the trials that have just ended."""
 
     kind = "External"
-    report: Report
+    report: Callable[[Progress, Columns], None]
 
     def __init__(
-        self,
-        ga: Algorithm,
-        key: Array,
-        count: int,
-        sign: float,
-        initial: Any,
-        goal: Goal | None,
-        evaluator: Evaluator,
+        self, build: Callable[[], Search], key: Array, count: int, evaluator: Evaluator
     ) -> None:
-        task = Task(None, sign, constraints=len(evaluator.constraints))
-        super().__init__(ga, key, count, task, initial, goal, evaluator.reader)
-        self._evaluator, self._cache = evaluator, evaluator.cache(ga.space)
+        super().__init__(build, key, count, evaluator.reader)
+        self._evaluator, self._cache = evaluator, evaluator.cache(self.search.ga.space)
         self._steady: fingerprint.Fingerprint | None = None
-        self._final: Final | None = None
+        self._final: Final | Retest | None = None
         self._measured: Outcome | None = None
 
     def drive(self, budget: Budget, progress: Progress) -> Iterator[Progress]:
@@ -75,7 +62,8 @@ class ExternalRuns(PythonRuns):
         """Find the true answer of runs that have ended, if their objective is noisy."""
         if not self._evaluator.external.noisy:
             return
-        self._final = final = Final(self._so_far(progress)[1])
+        outcome, among = self._so_far(progress)[1], partial(self._call, Search.retested)
+        self._final = final = Final(outcome) if outcome.elites is None else Retest(outcome, among)
         self._restored(final.batch)
         self._measured = final.outcome(
             self.search.task.sign, lambda batch, wanted: self._fill(batch, wanted, lambda: progress)
@@ -83,7 +71,7 @@ class ExternalRuns(PythonRuns):
         if not np.any(final.batch.columns["status"] == Status.OK):  # so that a resume tries again
             self._final = None
 
-    def result(self, progress: Progress, reason: str) -> Result:
+    def result(self, progress: Progress, reason: str) -> Report:
         repeats = [part for part in self.unfinished(progress) if part["repeat"][0]]
         progress, outcome = self._so_far(progress)
         progress = dataclasses.replace(
@@ -170,9 +158,9 @@ class ExternalRuns(PythonRuns):
             batch.put(index := (runs[indices], places[indices]), outcomes)
             self.report(progress(), trials.take(batch.columns, index))
 
-        solutions = rows.take(self.solutions(batch), (runs, places))
         try:
             if len(runs):
+                solutions = rows.take(self.decoded(batch.genomes), (runs, places))
                 self._evaluator(solutions, runs, record, self._cache, seconds_left)
             if first_error and self._only_errors(batch) >= min(wanted.sum(), _ENOUGH_ERRORS):
                 error = first_error[0].given
@@ -199,11 +187,11 @@ class ExternalRuns(PythonRuns):
         return trials.genomes(columns, self.genome_shapes)
 
     def _decoded(self, genomes: Genomes) -> Any:
-        with self.locally():
-            return rows.take(solutions_of(self.search.ga.space, rows.take(genomes, None)), 0)
+        return rows.take(self.decoded(rows.take(genomes, None)), 0)
 
     def _table(self, columns: Columns) -> np.ndarray:
-        return np.stack([self.search.task.sign * columns["value"], trials.violations(columns)], 1)
+        costs = np.min(self.search.task.sign) * columns["value"]
+        return np.stack([costs, trials.violations(columns)], 1)
 
     def _outcomes(self, genomes: Genomes) -> np.ndarray:
         """Return a row for each genome with its cost and its violation, outside any budget."""

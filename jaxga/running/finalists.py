@@ -1,6 +1,7 @@
 """The answer of a noisy search, whose best value is mostly luck.
 
-Fresh evaluations of the finalists choose the winner, and further ones give its value.
+Fresh evaluations of the finalists choose the winner, and further ones give its value. A set of
+elites is evaluated afresh as a whole.
 """
 
 from collections.abc import Callable
@@ -11,10 +12,38 @@ import numpy as np
 
 from jaxga.base import rows, transfer
 from jaxga.engine.search import CLEAR_LEAD, Outcome
+from jaxga.members.population import Population
 from jaxga.objectives import trials
 from jaxga.objectives.answers import AUX
 from jaxga.objectives.cache import as_numbers
 from jaxga.objectives.trials import Batch, Status
+from jaxga.running import carrying
+
+
+class Retest:
+    """Its batch has a few places for each elite, for about a tenth of the budget or else one."""
+
+    def __init__(self, outcome: Outcome, among: Callable[..., Population]) -> None:
+        self._outcome, self._among = outcome, among
+        elites: Any = outcome.elites
+        self._elites, self._entered = elites, elites.scores.occupied
+        made, most = int(outcome.evaluations.exact().max()), int(self._entered.sum(axis=1).max())
+        self._repeats = min(max(made // (10 * most or 1), 1), 16)
+        places = np.tile(np.arange(self._entered.shape[1]), self._repeats)
+        self.batch = Batch(rows.take(self._elites.genomes, np.s_[:, places]), 0, repeat=made)
+
+    def outcome(self, sign: Any, evaluate: Callable[[Batch, np.ndarray], None]) -> Outcome:
+        """Return the outcome with those that are elites on their means. `evaluate` fills places."""
+        evaluate(self.batch, np.tile(self._entered, self._repeats))
+        columns = self.batch.columns
+        if not np.any(
+            columns["status"] == Status.OK
+        ):  # if every repeat failed, what was seen stands
+            return self._outcome
+        told = carrying.evaluation(columns, carrying.widened({}, columns), sign).replace(aux=None)
+        draws = jax.tree.map(lambda x: x.reshape(len(x), self._repeats, -1, *x.shape[2:]), told)
+        elites = self._among(self._elites, draws)
+        return self._outcome._replace(elites=transfer.fetch(elites))
 
 
 class Final:

@@ -11,21 +11,21 @@ import numpy as np
 from jax import Array
 
 from jaxga.analysis.candidates import solutions_of
-from jaxga.analysis.result import Result
+from jaxga.analysis.report import Report
 from jaxga.base import functions, transfer
 from jaxga.base.functions import Reading
 from jaxga.base.totals import Count
-from jaxga.engine.algorithm import Algorithm
-from jaxga.engine.goal import REASONS, Goal
+from jaxga.engine.goal import REASONS
 from jaxga.engine.search import Outcome, Search
 from jaxga.members.evaluation import Evaluation
-from jaxga.objectives import Task, trials
+from jaxga.objectives import trials
 from jaxga.objectives.answers import Reader
 from jaxga.objectives.trials import Batch, Columns, Trials
 from jaxga.running import carrying, memory, pieces
 from jaxga.running.carrying import Carried
 from jaxga.running.progress import Progress
 from jaxga.running.runs import Runs
+from jaxga.spaces import Genomes
 from jaxga.storage import archive
 from jaxga.storage.archive import Arrays, Entry
 
@@ -44,27 +44,18 @@ class PythonRuns(Runs):
 
     kind = "AskTell"
 
-    def __init__(
-        self,
-        ga: Algorithm,
-        key: Array,
-        count: int,
-        task: Task,
-        initial: Any,
-        goal: Goal | None,
-        reader: Reader,
-    ) -> None:
+    def __init__(self, build: Callable[[], Search], key: Array, count: int, reader: Reader) -> None:
         super().__init__(key, count, x64=True)
         self.reader, self.stored = reader, dict[tuple[int, int], Columns]()
         self._asked: tuple[Batch, Any] | None = None
         self._unread = False
         with self.locally():
-            memory.least_for_one_run(ga, count)
-            self.search = Search.of(ga, task, initial, goal, count)
-            self.genome_shapes = memory.sample.eval_shape(ga.space)
+            self.search = search = build()
+            memory.least_for_one_run(search.ga, count)
+            self.genome_shapes = memory.sample.eval_shape(search.ga.space)
             self.reading = self._first_reading()
         self._reading = self.reading
-        self._carried = carrying.VIOLATION if task.constraints else {}
+        self._carried = carrying.VIOLATION if search.task.constraints else {}
 
     @contextlib.contextmanager
     def locally(self) -> Iterator[None]:
@@ -88,9 +79,10 @@ class PythonRuns(Runs):
         current = self._asked and self._asked[0].generation > progress.generation
         return self._asked[0] if self._asked and current else None
 
-    def solutions(self, batch: Batch) -> Any:
+    def decoded(self, genomes: Genomes) -> Any:
+        """Return the solutions of genomes that have axes for runs and for places."""
         with self.locally():
-            return solutions_of(self.search.ga.space, batch.genomes)
+            return solutions_of(self.search.ga.space, genomes)
 
     def tell(self, progress: Progress) -> Progress:
         """Return the runs after the open batch, whose places that still wait count as failures."""
@@ -113,15 +105,15 @@ class PythonRuns(Runs):
     def is_empty(self, progress: Progress) -> bool:
         return super().is_empty(progress) and not self.unfinished(progress)
 
-    def result(self, progress: Progress, reason: str) -> Result:
+    def result(self, progress: Progress, reason: str) -> Report:
         return self._concluded(*self._so_far(progress), reason)
 
     def prepare(self, rows: int) -> None:
-        if self._unread:
+        if self._unread or self.search.ga.keeper:  # whose program depends on the first answers
             return
         progress = Progress()
         for _ in range(2):
-            self.solutions(self.ask(progress))
+            self.decoded(self.ask(progress).genomes)
             progress = self.tell(progress)
         self._asked = None
 
@@ -188,7 +180,7 @@ class PythonRuns(Runs):
             return self.reading
         one = carrying.blank(carried, ())
         with self.locally():
-            return self.search.read((one.features, one.aux))
+            return self.search.read((one.value, one.features, one.aux))
 
     def _first_reading(self) -> Reading:
         try:
@@ -220,7 +212,8 @@ class PythonRuns(Runs):
             outcome = outcome._replace(
                 candidates=candidates, unrepaired=whole.unrepaired, favourites=whole.favourites
             )
-            row = row | {"best": ahead.states.row["best"]}
+            best = {"best": ahead.states.row["best"]}
+            row = ahead.states.row if self.search.ga.keeper else row | best
             recorder = progress.recorder.extended(np.array([batch.generation]), row)
             ahead = dataclasses.replace(ahead, recorder=recorder)
         if ahead.standing:
@@ -233,10 +226,13 @@ class PythonRuns(Runs):
         )
         return ahead, outcome._replace(evaluations=evaluations, failed=failed)
 
-    def _concluded(self, progress: Progress, outcome: Outcome, reason: str) -> Result:
-        return super()._concluded(
-            progress, outcome._replace(aux=self.reader.aux(outcome.aux)), reason
-        )
+    def _concluded(self, progress: Progress, outcome: Outcome, reason: str) -> Report:
+        def with_aux(told: Any) -> Any:
+            return told and told.replace(aux=self.reader.aux(told.aux))
+
+        aux, best, elites = self.reader.aux(outcome.aux), outcome.best, outcome.elites
+        outcome = outcome._replace(aux=aux, best=with_aux(best), elites=with_aux(elites))
+        return super()._concluded(progress, outcome, reason)
 
     def _call(self, piece: Callable[..., Any], *each: Any, shared: tuple[Any, ...] = ()) -> Any:
         with self.locally():

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxga.analysis.conclusion import conclude
-from jaxga.analysis.result import Result
+from jaxga.analysis.report import Report
 from jaxga.base import devices, transfer
 from jaxga.base.functions import Reading
 from jaxga.engine.goal import REASONS, Standing
@@ -62,7 +62,7 @@ class Runs(ABC):
         counts, places = np.unique(progress.standing.evaluations.exact(), return_inverse=True)
         return np.array([self.search.generation_within(count) for count in counts])[places]
 
-    def result(self, progress: Progress, reason: str) -> Result:
+    def result(self, progress: Progress, reason: str) -> Report:
         """Return what the runs have found. Those that no goal has stopped end for this reason."""
         return self._concluded(progress, self.finish(progress.states), reason)
 
@@ -132,7 +132,7 @@ class Runs(ABC):
     def shapes(self, stored: Arrays) -> tuple[Any, Any]:
         """Return the shapes that one run's stored state must have, and a row of its history."""
 
-    def _concluded(self, progress: Progress, outcome: Outcome, reason: str) -> Result:
+    def _concluded(self, progress: Progress, outcome: Outcome, reason: str) -> Report:
         stopped = progress.standing.stopped if progress.standing else np.zeros(self.count, int)
         reasons = np.array([reason, *REASONS[1:]])[stopped]
         recorded = np.minimum(progress.recorder.generations, self.generations(progress)[:, None])

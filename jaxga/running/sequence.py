@@ -4,10 +4,11 @@ import contextlib
 import warnings
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
+from typing import Any
 
 from tqdm import tqdm
 
-from jaxga.analysis.result import Result
+from jaxga.analysis.report import Report
 from jaxga.analysis.study import Study
 from jaxga.base import functions, transfer
 from jaxga.engine.budget import Budget
@@ -18,7 +19,7 @@ from jaxga.running.loop import ChunkedRuns
 from jaxga.running.progress import Progress
 from jaxga.running.recorder import MOST_ROWS
 
-Callback = Callable[[Result], object]
+Callback = Callable[[Any], object]
 Work = tuple[ChunkedRuns | ExternalRuns, Budget]
 _SECONDS_BEFORE_BAR = 2.0
 
@@ -28,7 +29,7 @@ def run_all(
     checkpoint: Checkpoint | None,
     callback: Callback | None,
     shown: bool,
-) -> dict[Hashable, Result]:
+) -> dict[Hashable, Report]:
     """Return a result for each algorithm or, after Ctrl-C, for each that has started."""
     for runs, budget in work.values():  # all of them, so that a refusal comes before any work
         certain = budget.stop_reason and not runs.search.goal
@@ -66,7 +67,7 @@ class _Sequence:
         shown: bool,
     ) -> None:
         self._work, self._checkpoint, self._callback = work, checkpoint, callback
-        self.results: dict[Hashable, Result] = {}
+        self.results: dict[Hashable, Report] = {}
         self._latest: tuple[Hashable, Progress] | None = None
         totals = [
             runs.count * (int(runs.search.evaluations_by(budget.generations)) + budget.spare)

@@ -29,6 +29,7 @@ from jaxga.operators.clearing import Clearing
 from jaxga.operators.cma import CMA
 from jaxga.operators.coordinate_search import CoordinateSearch
 from jaxga.operators.differential import Differential
+from jaxga.operators.ensemble import Ensemble
 from jaxga.operators.operator import Operator, Schedule
 from jaxga.operators.portfolio import Portfolio
 from jaxga.operators.refine import LBFGS, Optimizer, Refine
@@ -54,7 +55,7 @@ _BY_ROLE = {
 _OTHERS: dict[str, type] = {
     kind.__name__: kind
     for kind in (
-        *(GA, Islands, Restart, Refine, Uniqueness, Portfolio),
+        *(GA, Islands, Restart, Refine, Uniqueness, Portfolio, Ensemble),
         *(Breed, Adaptive, Differential, Clearing, CMA, CoordinateSearch, Annealing, Surrogate),
     )
 }
@@ -69,7 +70,7 @@ def of_search(search: Search, kind: str, key: np.ndarray, runs: int) -> Settings
         "algorithm": search.ga,
         "key": int.from_bytes(np.asarray(key, ">u4").tobytes()),
         "runs": runs,
-        "direction": "maximize" if search.task.sign < 0 else "minimize",
+        "direction": np.where(np.less(search.task.sign, 0), "maximize", "minimize").tolist(),
         "constraints": search.task.constraints,
         "objective.every": search.task.every,
         "initial": search.initial,

@@ -1,4 +1,4 @@
-"""Survival: `(key, space, parents, children) -> indices` into the parents and children, joined."""
+"""Survival for one objective: which members the children replace."""
 
 from typing import Any
 
@@ -9,42 +9,10 @@ from jaxga.base import checks, random, ranking, rows
 from jaxga.base.fusion import stored
 from jaxga.base.pytree import Pytree, static
 from jaxga.members.population import Population
-from jaxga.operators.operator import Operator
+from jaxga.operators.survival.base import Survival
 from jaxga.spaces import Space
 
 _BLOCK = 32  # children compared with all members at once, which bounds the memory
-
-
-class Survival(Operator):
-    """Base class of the survival operators. It may keep a state, and rank the members.
-
-    One that keeps no state needs only `__call__(key, space, parents, children)`.
-    """
-
-    role = "survival"
-
-    def init(self, space: Space, population: Population) -> Any:
-        """Return the state for the first population."""
-        return None
-
-    def step(
-        self, key: Array, space: Space, parents: Population, children: Population, state: Any
-    ) -> tuple[Array, Any]:
-        """Return the survivors' indices into `parents.join(children)`, and the next state."""
-        return self(key, space, parents, children), state  # type: ignore[operator]
-
-    def rank(self, space: Space, population: Population, state: Any) -> Array | None:
-        """Return integers that order the members for selection, least first, in place of values."""
-        return None
-
-
-class Stateless(Survival):
-    """A function in the role of survival."""
-
-    function: Any
-
-    def __call__(self, *arguments: Any) -> Array:
-        return self.function(*arguments)
 
 
 class ReplaceWorst(Survival, trusted=True):

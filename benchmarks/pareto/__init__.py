@@ -1,0 +1,1 @@
+"""Quality and speed with several objectives, beside pymoo and QDax."""

@@ -1,0 +1,65 @@
+"""Fronts as points for two or three objectives, and on parallel axes for more."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jaxga.analysis.plots import COLOURS, add_legend, figure_of, new_axes
+
+_MARKERS = "o", "s", "^", "D", "v"
+
+
+def plot_fronts(fronts: Mapping[Any, np.ndarray], names: Sequence[str] | None, ax: Any) -> Figure:
+    """Draw each front's finite values; `None` is no name."""
+    fronts = {name: values[np.isfinite(values).all(axis=1)] for name, values in fronts.items()}
+    count = next(iter(fronts.values())).shape[1]
+    labels = [f"value[{index}]" for index in range(count)] if names is None else list(names)
+    if len(labels) != count or isinstance(names, str):
+        raise ValueError(f"names must have a label for each of the {count} objectives; got {names}")
+    ax = ax or new_axes(projection="3d" if count == 3 else None)
+    as_points = count == (3 if ax.name == "3d" else 2)
+    drawn = (_as_points if as_points else _on_parallel_axes)(ax, fronts, labels)
+    if list(drawn) != [None]:
+        add_legend(ax, drawn)
+    return figure_of(ax)
+
+
+def _as_points(ax: Any, fronts: Mapping[Any, np.ndarray], labels: list[str]) -> dict[Any, Any]:
+    for axis, label in zip("xyz", labels, strict=False):
+        getattr(ax, f"set_{axis}label")(label, parse_math=False)
+    if len(labels) == 2:
+        ax.grid(alpha=0.25)
+        ax.spines[["top", "right"]].set_visible(False)
+    else:
+        ax.view_init(25, 40)
+        ax.set_box_aspect(None, zoom=0.88)  # or the third label is cut off
+    styles = zip(itertools.cycle(COLOURS), itertools.cycle(_MARKERS))
+    return {
+        name: ax.scatter(*values.T, s=14, color=colour, marker=marker, alpha=0.8, linewidths=0)
+        for (name, values), (colour, marker) in zip(fronts.items(), styles, strict=False)
+    }
+
+
+def _on_parallel_axes(
+    ax: Axes, fronts: Mapping[Any, np.ndarray], labels: list[str]
+) -> dict[Any, Any]:
+    every = np.concatenate(list(fronts.values()))
+    low, high = (every.min(axis=0), every.max(axis=0)) if len(every) else np.zeros((2, len(labels)))
+    drawn = {}
+    for (name, values), colour in zip(fronts.items(), itertools.cycle(COLOURS)):
+        heights = (values - low) / np.where(high > low, high - low, 1)
+        ax.plot(heights.T, color=colour, alpha=0.3, linewidth=0.8)
+        (drawn[name],) = ax.plot([], color=colour)
+    for place, ends in enumerate(zip(low, high, strict=True)):
+        ax.vlines(place, 0, 1, color="black", linewidth=0.8)
+        for height, value in zip((-0.04, 1.04), ends, strict=True):
+            ax.text(place, height, f"{value:.3g}", ha="center", va="center", size="small")
+    ax.set_xticks(range(len(labels)), labels, parse_math=False)
+    ax.set(yticks=[], ylim=(-0.08, 1.08))
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    return drawn

@@ -1,0 +1,125 @@
+"""Non-dominated sorting, in memory that grows only as the number of members."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxga.base import ranking
+from jaxga.base.arithmetic import running_sum
+from jaxga.base.fusion import materialize
+
+
+class Sorted(NamedTuple):
+    """The members in the order of their first cost, then their second, with the ineligible last.
+
+    Attributes:
+        indices: Which member each is.
+        costs: Infinite for the ineligible.
+        front: 0 if no other dominates it, 1 if only those of front 0 do, and so on. It is the
+            number of members for one that is ineligible or repeated, or lies in no needed front.
+        repeated: Whether its costs are those of the member before it.
+    """
+
+    indices: Array
+    costs: Array
+    front: Array
+    repeated: Array
+
+
+def sort(costs: Array, eligible: Array, needed: int) -> Sorted:
+    """Find at least the fronts that hold the best `needed` of the eligible members."""
+    costs = jnp.where(eligible[:, None], costs, jnp.inf)
+    keys = [ranking.sortable(column) for column in costs.T]
+    last = jnp.iinfo(keys[0].dtype).max
+    indices = ranking.order_by(jnp.where(eligible, keys[0], last), *keys[1:])
+    keys, eligible = materialize(([key[indices] for key in keys], eligible[indices]))
+    repeated = eligible & ranking.equal_to_previous(*keys)
+    # From here on, a member dominates just those after it that are no better in the later keys.
+    keys, distinct = keys[1:] or keys, eligible & ~repeated
+    front = lax.platform_dependent(
+        *materialize(([jnp.where(distinct, key, last) for key in keys], distinct)),
+        cpu=_by_binary_search if len(keys) == 1 else _member_by_member,
+        default=functools.partial(_front_by_front, needed),
+    )
+    return Sorted(indices, costs[indices], jnp.where(distinct, front, len(costs)), repeated)
+
+
+def last_needed(front: Array, needed: int) -> tuple[Array, Array]:
+    """Return who is in the front that brings the members to `needed`, and how many too many."""
+    sizes = jnp.zeros_like(front).at[front].add(1, mode="drop")
+    totals = running_sum(sizes)
+    last = jnp.minimum(jnp.sum(totals < needed, dtype=jnp.int32), len(front) - 1)
+    return front == last, totals[last] - needed
+
+
+def in_unit_cube(costs: Array, among: Array) -> Array:
+    """Return a row for each objective, from 0 to 1 over some members. An infinity lies outside."""
+    halves = materialize(costs.T / 2)  # whose range cannot overflow
+    known = among & jnp.isfinite(halves)
+    low = jnp.min(halves, axis=1, keepdims=True, where=known, initial=jnp.inf)
+    high = jnp.max(halves, axis=1, keepdims=True, where=known, initial=-jnp.inf)
+    scaled = (halves - jnp.where(low <= high, low, 0)) / jnp.where(low < high, high - low, 1)
+    return materialize(jnp.clip(scaled, -0.05, 1.05))
+
+
+def _by_binary_search(keys: Sequence[Array], distinct: Array) -> Array:
+    """For two objectives, as in patience sorting: the fronts' least second costs rise."""
+
+    def place(piles: tuple[Array, Array], key: Array) -> tuple[tuple[Array, Array], Array]:
+        least, count = piles
+
+        def halve(span: tuple[Array, Array]) -> tuple[Array, Array]:
+            middle = (span[0] + span[1]) >> 1
+            beaten = _at(least, middle) <= key
+            return jnp.where(beaten, middle + 1, span[0]), jnp.where(beaten, span[1], middle)
+
+        front, _ = lax.while_loop(lambda span: span[0] < span[1], halve, (0 * count, count))
+        return (_with(least, front, key), jnp.maximum(count, front + 1)), front
+
+    return lax.scan(place, (keys[0], jnp.zeros_like(distinct[0], jnp.int32)), keys[0])[1]
+
+
+def _member_by_member(keys: Sequence[Array], distinct: Array) -> Array:
+    """Find all fronts in one pass over the pairs, which is what peeling takes for each."""
+
+    def place(member: Array, front: Array) -> Array:
+        dominates = functools.reduce(operator.and_, (key <= _at(key, member) for key in keys))
+        return _with(front, member, jnp.max(jnp.where(dominates, front, -1)) + 1)
+
+    return lax.fori_loop(0, len(distinct), place, jnp.full_like(distinct, -1, jnp.int32))
+
+
+def _front_by_front(needed: int, keys: Sequence[Array], distinct: Array) -> Array:
+    """Peel whole fronts off, which keeps an accelerator busy."""
+    size = len(distinct)
+    places = jnp.arange(size, dtype=jnp.int32)
+
+    def dominated(left: Array) -> Array:
+        if len(keys) == 1:
+            last = jnp.iinfo(keys[0].dtype).max
+            least = lax.cummin(jnp.where(left, keys[0], last))
+            return (places > 0) & (jnp.roll(least, 1) <= keys[0])
+        pairs = (key <= key[:, None] for key in keys)  # fused into the reduction, and never held
+        return functools.reduce(operator.and_, pairs, left & (places < places[:, None])).any(axis=1)
+
+    def peel(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        level, front, wanted = carry
+        left = distinct & (front == size)
+        peeled = left & ~dominated(left)
+        return level + 1, jnp.where(peeled, level, front), wanted - peeled.sum(dtype=jnp.int32)
+
+    wanted = jnp.minimum(distinct.sum(dtype=jnp.int32), needed)
+    start = 0 * wanted, jnp.full_like(distinct, size, jnp.int32), wanted
+    return lax.while_loop(lambda carry: carry[2] > 0, peel, start)[1]
+
+
+def _at(vector: Array, index: Array) -> Array:
+    return lax.dynamic_index_in_dim(vector, index, keepdims=False, allow_negative_indices=False)
+
+
+def _with(vector: Array, index: Array, value: Array) -> Array:
+    return lax.dynamic_update_index_in_dim(vector, value, index, 0, allow_negative_indices=False)
