@@ -1,6 +1,7 @@
 """Genetic algorithms in pure-functional JAX that keep populations diverse."""
 
 from jaxga import presets, problems
+from jaxga.analysis.archive import Archive
 from jaxga.analysis.front import Front
 from jaxga.analysis.history import History
 from jaxga.analysis.result import Result
@@ -22,15 +23,17 @@ from jaxga.operators.clearing import Clearing
 from jaxga.operators.cma import CMA
 from jaxga.operators.coordinate_search import CoordinateSearch
 from jaxga.operators.differential import Differential
+from jaxga.operators.emitters import Emitters
 from jaxga.operators.ensemble import Ensemble
 from jaxga.operators.portfolio import Portfolio
 from jaxga.operators.refine import Refine
 from jaxga.operators.restart import Restart
 from jaxga.operators.surrogate import Surrogate
+from jaxga.operators.survival import Grid, Novelty, Voronoi
 from jaxga.operators.uniqueness import Uniqueness
 from jaxga.operators.variation import Breed, Variation
 from jaxga.running.ask_tell import AskTell
-from jaxga.running.entries import compare, maximize, minimize, pareto
+from jaxga.running.entries import compare, illuminate, maximize, minimize, pareto
 from jaxga.running.explanation import Explanation, explain
 from jaxga.spaces import (
     BinaryCoded,
@@ -51,6 +54,7 @@ __all__ = [
     "Adaptive",
     "Algorithm",
     "Annealing",
+    "Archive",
     "AskTell",
     "BinaryCoded",
     "Bits",
@@ -63,16 +67,19 @@ __all__ = [
     "Constrained",
     "CoordinateSearch",
     "Differential",
+    "Emitters",
     "Ensemble",
     "Evaluation",
     "Explanation",
     "External",
     "Front",
+    "Grid",
     "History",
     "Integer",
     "Islands",
     "Moving",
     "Noisy",
+    "Novelty",
     "Permutation",
     "Population",
     "Portfolio",
@@ -90,10 +97,12 @@ __all__ = [
     "Surrogate",
     "Uniqueness",
     "Variation",
+    "Voronoi",
     "compare",
     "crossover",
     "diversity",
     "explain",
+    "illuminate",
     "maximize",
     "minimize",
     "mutation",

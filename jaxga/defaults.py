@@ -9,6 +9,7 @@ from jaxga.operators.annealing import Annealing, neighbours
 from jaxga.operators.cma import CMA, MOST_ROTATED_GENES
 from jaxga.operators.coordinate_search import CoordinateSearch
 from jaxga.operators.differential import Differential
+from jaxga.operators.emitters import Emitters
 from jaxga.operators.ensemble import Ensemble
 from jaxga.operators.portfolio import Portfolio
 from jaxga.operators.restart import Restart
@@ -22,6 +23,7 @@ _AMPLE_FOR_A_GENE = 800  # evaluations
 _USUAL_BUDGET = 10_000
 _ARCHIVED_GENES = 2**24
 _MOST_THINNED = 500  # members: thinning one by one takes time in proportion to their square
+_LEAST_BATCH, _USUAL_BATCH = 8, 20  # children of an emitter
 _FEWEST_VALUES = 5  # of an integer that is searched as a real
 _LARGEST_EXACT = 2**22  # integer, with its halves, in float32
 
@@ -62,6 +64,34 @@ def for_a_front(space: Space, members: int | None, budget: int | None, size: int
     archive = max(min(8 * size, _ARCHIVED_GENES // space.genes), 2 * max(size, members))
     keeper = survival.Hypervolume if members <= _MOST_THINNED else survival.CrowdingDistance
     return elitist(space, members, variation, keeper(archive))
+
+
+def for_an_archive(
+    space: Space, cells: survival.Illuminating, size: int | None, budget: int | None, noisy: bool
+) -> GA:
+    size = size or min(max(round(math.sqrt(budget or _USUAL_BUDGET) / 2), 8), 512)
+    mutate = (
+        mutation.Polynomial(10, 0.5 / space.genes)
+        if is_continuous(space)
+        else mutation.HeavyTailed()
+    )
+    breed = Breed(selection.Tournament(1), crossover.IsoLine(1, 0, 0.6), mutate)
+    if not isinstance(cells, survival.Cells):
+        return elitist(space, size, breed, cells)
+    # Lines between elites fill cells quickly, and CMA finds the directions that none has tried.
+    copies = size // 2 * noisy
+    count = max((size - copies) // (4 * _USUAL_BATCH), 1)
+    batch = (size - copies) // (8 * count) * 2
+    emitted = count * batch if is_continuous(space) and batch >= _LEAST_BATCH else 0
+    shares = {
+        Breed(selection.InTurn(), None, None): copies,
+        breed: size - copies - emitted,
+        Emitters(cells, count, CMA(rotate=False)): emitted,
+    }
+    parts = [part for part, share in shares.items() if share]
+    variation = Ensemble(parts, [shares[part] for part in parts]) if parts[1:] else breed
+    ga = elitist(space, size, variation, cells.replace(noisy=noisy, eager=True))
+    return ga.replace(uniqueness=None) if noisy else ga  # where clones are the further draws
 
 
 def is_continuous(space: Space) -> bool:

@@ -16,6 +16,7 @@ from jaxga.operators.adaptive import Adaptive
 from jaxga.operators.clearing import Clearing
 from jaxga.operators.cma import CMA
 from jaxga.operators.differential import Differential
+from jaxga.operators.emitters import Emitters
 from jaxga.operators.refine import LBFGS, Refine
 from jaxga.operators.restart import Restart
 from jaxga.operators.uniqueness import Uniqueness
@@ -35,12 +36,15 @@ class Origin(NamedTuple):
 def _preset(build: Callable[Arguments, GA]) -> Callable[Arguments, GA]:
     """Note the call on its GA, so that a checkpoint can outlast a change to the preset."""
 
-    unset = {name for name, x in inspect.signature(build).parameters.items() if x.default is None}
+    signature = inspect.signature(build)
+    unset = {name for name, x in signature.parameters.items() if x.default is None}
 
     @functools.wraps(build)
     def noted(*arguments: Arguments.args, **settings: Arguments.kwargs) -> GA:
         ga = build(*arguments, **settings)
-        given = {name: x for name, x in settings.items() if x is not None or name not in unset}
+        named = signature.bind(*arguments, **settings).arguments
+        given = {"cells": named["cells"]} if "cells" in named else {}
+        given |= {name: x for name, x in settings.items() if x is not None or name not in unset}
         given.pop("space", None)
         ga._settle(origin=Origin(build.__name__, given))  # no field, so `replace` drops it
         return ga
@@ -165,6 +169,63 @@ def nsga3(space: Any, *, population_size: int = 100) -> GA:
 
 
 @_preset
+def illuminate(
+    space: Any,
+    cells: survival.Illuminating,
+    *,
+    population_size: int | None = None,
+    evaluations: float | None = None,
+    noisy: bool = False,
+) -> GA:
+    """What `jaxga.illuminate` runs when it is given a space. It needs no step size.
+
+    Args:
+        space: A space, or a pytree of spaces.
+        cells: A `Grid`, a `Voronoi` or a `Novelty`.
+        population_size: The children of each generation.
+        evaluations: The budget. The larger it is, the more children there are.
+        noisy: Whether one solution can give different values. Elites are then tested again.
+    """
+    size, budget = _size(population_size), _budget(evaluations)
+    return defaults.for_an_archive(as_space(space), checked_cells(cells), size, budget, noisy)
+
+
+@_preset
+def map_elites(
+    space: Any,
+    cells: survival.Illuminating,
+    *,
+    population_size: int = 256,
+    iso: Any = 0.01,
+    line: Any = 0.2,
+) -> GA:
+    """Mouret and Clune's MAP-Elites: children of random elites, by `crossover.IsoLine`."""
+    mutate = None if defaults.is_continuous(as_space(space)) else mutation.Natural()
+    breed = Breed(selection.Tournament(1), crossover.IsoLine(1, iso, line), mutate)
+    return GA(space, population_size, population_size, breed, survival=checked_cells(cells))
+
+
+@_preset
+def cma_mae(
+    space: Any,
+    cells: survival.Cells,
+    *,
+    emitters: int = 15,
+    batch: int = 36,
+    learning_rate: Any = 0.01,
+    floor: Any = None,
+    **settings: Any,
+) -> GA:
+    """Fontaine and Nikolaidis's CMA-MAE, on reals and integers: see `jaxga.Emitters`.
+
+    Each of the `emitters` makes a `batch` of children. `settings` go to `jaxga.CMA`.
+    """
+    variation = Emitters(cells, emitters, CMA(**settings), learning_rate, floor)
+    size = variation.count * checks.whole("batch", batch, 2)
+    return GA(space, size, size, variation, survival=cells)
+
+
+@_preset
 def traditional(
     space: Any,
     *,
@@ -266,13 +327,23 @@ def as_ga(
     constrained, moving = (
         any(isinstance(k, kind) for k in kinds) for kind in (Constrained, Moving)
     )
-    if keeper:
+    given = {}
+    if isinstance(keeper, survival.Illuminating):
+        name, given = "illuminate", {"cells": keeper}
+        ga = illuminate(algorithm, keeper, evaluations=evaluations, noisy=noisy)
+    elif keeper:
         name, ga = "pareto", pareto(algorithm, evaluations=evaluations, size=size)
     else:
         kind = {"noisy": noisy, "constrained": constrained, "moving": moving}
         name, ga = "default", default(algorithm, evaluations=evaluations, **kind)
-    ga._settle(origin=Origin(name, {}))  # so that a resume may have another budget
+    ga._settle(origin=Origin(name, given))  # so that a resume may have another budget
     return ga
+
+
+def checked_cells(cells: Any) -> survival.Illuminating:
+    if not isinstance(cells, survival.Illuminating):
+        raise TypeError(f"cells must be a jaxga.Grid, Voronoi or Novelty; got {cells!r}")
+    return cells
 
 
 def _budget(evaluations: Any) -> int | None:

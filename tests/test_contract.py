@@ -88,7 +88,7 @@ SUITS = {
     **{kind: {"real"} for kind in (crossover.Blend, crossover.SBX)},
     **{kind: {"real"} for kind in (mutation.Gaussian, mutation.Polynomial)},
     **{kind: {"order"} for kind in (mutation.Inversion, mutation.Swap, mutation.Insertion)},
-    **dict.fromkeys([mutation.HeavyTailed, mutation.Afresh], ANY),
+    **dict.fromkeys([mutation.HeavyTailed, mutation.Afresh, crossover.IsoLine], ANY),
     crossover.Order: {"order"},
     mutation.Flip: {"bit", "choice"},
     mutation.Creep: {"integer"},

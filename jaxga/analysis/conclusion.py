@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxga.analysis.archive import Archive
 from jaxga.analysis.candidates import Candidates, as_floats
 from jaxga.analysis.front import Front
 from jaxga.analysis.history import History
@@ -16,6 +17,7 @@ from jaxga.engine.algorithm import require_in_range
 from jaxga.engine.search import Outcome, Search
 from jaxga.members.population import Population
 from jaxga.objectives.trials import Trials
+from jaxga.operators.survival import Illuminating
 
 _FIRST_COLUMNS = ("generation", "evaluations", "best", "mean", "diversity")
 
@@ -51,6 +53,8 @@ def conclude(
     maximize = np.asarray(search.task.sign) < 0
     if outcome.elites is None:
         return _result(outcome, columns, bool(maximize), course)
+    if isinstance(cells := search.ga.keeper, Illuminating):
+        return _archive(search, cells, outcome, columns, course)
     return _front(search, outcome, columns, maximize, course)
 
 
@@ -94,7 +98,7 @@ def _result(
 def _front(
     search: Search, outcome: Outcome, columns: dict[str, np.ndarray], maximize: Any, course: Any
 ) -> Front:
-    listed = _listed(search, outcome)
+    listed, _ = _listed(search, outcome)
     if listed["values"][0].ndim == 1:  # no trial has shown how many objectives there are
         listed["values"] = [
             np.full((len(own), max(maximize.size, 2)), np.nan) for own in listed["values"]
@@ -105,10 +109,38 @@ def _front(
     return Front(history=history, maximize=maximize, **course | listed)
 
 
-def _listed(search: Search, outcome: Outcome) -> dict[str, Any]:
-    """Return the fields of a collection, with each run's feasible elites or its least violating."""
+def _archive(
+    search: Search,
+    cells: Illuminating,
+    outcome: Outcome,
+    columns: dict[str, np.ndarray],
+    course: Any,
+) -> Archive:
+    (listed, indices), maximize = _listed(search, outcome), search.task.sign < 0
+    listed["values"] = [_signed(own, maximize) for own in listed["values"]]
+    unknown = np.full((1, cells.expects.features or 1), np.nan)  # if no trial has given any
+    listed["features"] = [
+        unknown[: len(places)] if own is None else own
+        for own, places in zip(listed["features"], indices, strict=True)
+    ]
+    outside = search.ga.islands * columns.get("outside", 0 * columns["coverage"])[:, -1]
+    return Archive(
+        cells=cells,
+        indices=indices,
+        outside=outside.round().astype(int),
+        history=_history(columns, maximize),
+        maximize=maximize,
+        **course | listed,
+    )
+
+
+def _listed(search: Search, outcome: Outcome) -> tuple[dict[str, Any], list[np.ndarray]]:
+    """Return the fields for each run's elites, or for its least violating, and their cells."""
     elites: Any = outcome.elites
-    taken, counts = _feasible(elites), _feasible(elites).sum(axis=1)
+    taken = [np.flatnonzero(own) for own in _feasible(elites)]
+    if search.ga.expects.features is not None:
+        taken = [own[np.argsort(elites.parent[run, own])] for run, own in enumerate(taken)]
+    counts = np.array(list(map(len, taken)))
     lacking = (counts == 0) & (np.asarray(outcome.violation) > 0)
     each = [
         rows.take(outcome.best, run) if lacking[run] else rows.take(elites, (run, own))
@@ -127,7 +159,7 @@ def _listed(search: Search, outcome: Outcome) -> dict[str, Any]:
         "features": [own.features for own in each],
         "aux": [own.aux for own in each],
         "feasible": counts > 0,
-    }
+    }, [np.where(lacks, -1, own.parent) for lacks, own in zip(lacking, each, strict=True)]
 
 
 def _feasible(members: Population) -> np.ndarray:

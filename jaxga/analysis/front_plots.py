@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxga.analysis.plots import COLOURS, add_legend, figure_of, new_axes
+from jaxga.analysis.plots import COLOURS, add_legend, figure_of, labels_for, new_axes
 
 _MARKERS = "o", "s", "^", "D", "v"
 
@@ -17,9 +17,7 @@ def plot_fronts(fronts: Mapping[Any, np.ndarray], names: Sequence[str] | None, a
     """Draw each front's finite values; `None` is no name."""
     fronts = {name: values[np.isfinite(values).all(axis=1)] for name, values in fronts.items()}
     count = next(iter(fronts.values())).shape[1]
-    labels = [f"value[{index}]" for index in range(count)] if names is None else list(names)
-    if len(labels) != count or isinstance(names, str):
-        raise ValueError(f"names must have a label for each of the {count} objectives; got {names}")
+    labels = labels_for("value", count, names)
     ax = ax or new_axes(projection="3d" if count == 3 else None)
     as_points = count == (3 if ax.name == "3d" else 2)
     drawn = (_as_points if as_points else _on_parallel_axes)(ax, fronts, labels)

@@ -14,7 +14,8 @@ class History(Mapping[str, np.ndarray]):
 
     Every history has `generation`, `evaluations`, `best` (so far), `mean` (of the population) and
     `diversity`. The adaptive GA adds `pd`, `wpd`, `crossover_rate`, `mutation_rate` and
-    `tournament_size`. A front's has `front_size` in place of `best` and `mean`.
+    `tournament_size`. A front's has `front_size` in place of `best` and `mean`, and an archive's
+    adds `coverage` and `qd_score`.
     """
 
     def __init__(self, columns: Mapping[str, np.ndarray]) -> None:

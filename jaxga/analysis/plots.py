@@ -1,7 +1,7 @@
 """Curves of a history against evaluations."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -30,6 +30,8 @@ _LABELS = {
     "rotated": "Share of steps along principal axes",
     "restarts": "Restarts",
     "front_size": "Members in the first front",
+    "coverage": "Share of the cells filled",
+    "qd_score": "QD score",
     "niches": "Niches settled",
 }
 _LOG_SCALE_RATIO = 30
@@ -75,6 +77,13 @@ def plot_curves(
 
 def new_axes(projection: str | None = None) -> Axes:
     return plt.figure(figsize=(6.4, 4), layout="constrained").add_subplot(projection=projection)
+
+
+def labels_for(kind: str, count: int, names: Sequence[str] | None) -> list[str]:
+    labels = [f"{kind}[{index}]" for index in range(count)] if names is None else list(names)
+    if len(labels) != count or isinstance(names, str):
+        raise ValueError(f"names must be a list of {count} labels; got {names!r}")
+    return labels
 
 
 def figure_of(ax: Axes) -> Figure:

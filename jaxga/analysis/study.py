@@ -75,7 +75,8 @@ class Study(Mapping[Any, Any]):
     ) -> "Figure":
         """Draw a column of the history against evaluations: the median run and the middle half.
 
-        By default that is `best`. Of fronts, it draws that of each algorithm's median run instead.
+        By default that is `best`. Of fronts, it is the front of each algorithm's median run, and
+        of archives the QD score from the study's `reference`.
         """
         from jaxga.analysis.plots import plot_curves
 

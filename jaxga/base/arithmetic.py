@@ -43,6 +43,16 @@ def scatter_matrix(points: Array, unit: Array) -> Array:
     return product(offsets.T, offsets)
 
 
+def in_unit_cube(rows: Array, among: Array) -> Array:
+    """Return each column as a row, from 0 to 1 over some of the rows. Infinity is just outside."""
+    halves = materialize(rows.T / 2)  # whose range cannot overflow
+    known = among & jnp.isfinite(halves)
+    low = jnp.min(halves, axis=1, keepdims=True, where=known, initial=jnp.inf)
+    high = jnp.max(halves, axis=1, keepdims=True, where=known, initial=-jnp.inf)
+    scaled = (halves - jnp.where(low <= high, low, 0)) / jnp.where(low < high, high - low, 1)
+    return materialize(jnp.clip(scaled, -0.05, 1.05))
+
+
 def count_true(flags: Array) -> Array:
     """Count along the last axis, as a float. A sum of floats would be a slow library call."""
     return flags.sum(axis=-1, dtype=jnp.int32).astype(float)

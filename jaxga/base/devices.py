@@ -96,6 +96,15 @@ def in_blocks(function: Callable[[int], Any], count: int) -> Any:
     return lax.platform_dependent(cpu=partial(function, 1), default=partial(function, block))
 
 
+def map_in_blocks(function: Callable[[Any], Any], batch: Any) -> Any:
+    """Map a function that takes much memory for a row: one by one on a CPU, or else in blocks."""
+
+    def mapped(size: int) -> Any:
+        return lax.map(function, batch, batch_size=size if size > 1 else None)
+
+    return in_blocks(mapped, rows.count(batch))
+
+
 def map_rows(function: Callable[..., Any], *batches: Any) -> Any:
     """Map over the first axis: in turn on a CPU, where that stays in cache, or else at once."""
 

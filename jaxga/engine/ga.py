@@ -206,7 +206,7 @@ class GA(Algorithm[State], trusted=True):
         survivors = ga._survival.survive(key, space, rivals, children, state.survival)
         population, record = survivors.population, record.refreshed(survivors.progressed)
 
-        memory = ga.breeder.update(space, state.memory, parents, survivors.children, population)
+        memory = ga.breeder.update(space, state.memory, parents, children, population)
         restart = state.restart
         if ga.restart and restart:
             restart, memory = ga.restart.update(

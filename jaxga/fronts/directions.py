@@ -7,8 +7,9 @@ import numpy as np
 from jax import Array, lax
 
 from jaxga.base import ranking, rows
+from jaxga.base.arithmetic import in_unit_cube
 from jaxga.base.fusion import materialize
-from jaxga.fronts.dominance import Sorted, in_unit_cube
+from jaxga.fronts.dominance import Sorted
 
 _MOST_SPACED = 500  # directions: spacing takes time in proportion to their square
 _SPACING_STEPS = 300

@@ -56,16 +56,6 @@ def last_needed(front: Array, needed: int) -> tuple[Array, Array]:
     return front == last, totals[last] - needed
 
 
-def in_unit_cube(costs: Array, among: Array) -> Array:
-    """Return a row for each objective, from 0 to 1 over some members. An infinity lies outside."""
-    halves = materialize(costs.T / 2)  # whose range cannot overflow
-    known = among & jnp.isfinite(halves)
-    low = jnp.min(halves, axis=1, keepdims=True, where=known, initial=jnp.inf)
-    high = jnp.max(halves, axis=1, keepdims=True, where=known, initial=-jnp.inf)
-    scaled = (halves - jnp.where(low <= high, low, 0)) / jnp.where(low < high, high - low, 1)
-    return materialize(jnp.clip(scaled, -0.05, 1.05))
-
-
 def _by_binary_search(keys: Sequence[Array], distinct: Array) -> Array:
     """For two objectives, as in patience sorting: the fronts' least second costs rise."""
 

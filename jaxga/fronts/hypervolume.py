@@ -12,9 +12,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxga.base import devices
-from jaxga.base.arithmetic import running_minimum, sums
+from jaxga.base.arithmetic import in_unit_cube, running_minimum, sums
 from jaxga.base.fusion import materialize
-from jaxga.fronts.dominance import in_unit_cube
 
 _REFERENCE = 1.1  # on a scale from the front's best, 0, to its worst, 1
 _RAYS = 32
@@ -87,11 +86,6 @@ def _dropping_the_least(
     """A member's worth only grows as others go, so only the least needs measuring again."""
     places = jnp.arange(len(front), dtype=jnp.int32)
 
-    def at_first(size: int) -> Array:
-        return lax.map(
-            functools.partial(worth, front), places, batch_size=size if size > 1 else None
-        )
-
     def turn(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         known, excess = carry
         member = jnp.argmin(known).astype(jnp.int32)
@@ -99,5 +93,7 @@ def _dropping_the_least(
         stays = now > others.min()
         return jnp.where(stays & (places == member), now, others), excess - ~stays
 
-    known = jnp.where(front, devices.in_blocks(at_first, len(front)), jnp.inf)
+    known = jnp.where(
+        front, devices.map_in_blocks(functools.partial(worth, front), places), jnp.inf
+    )
     return lax.while_loop(lambda carry: carry[1] > 0, turn, (known, excess))[0] < jnp.inf

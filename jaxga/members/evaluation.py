@@ -15,8 +15,8 @@ class Evaluation(Pytree):
         value: The number to minimise or maximise; for `pareto`, a vector of them.
         violation: A number or several, each at most 0 where the solution is feasible. It lets one
             simulation give both the value and its constraints.
-        features: An array that describes what the solution does. It travels with the member, for
-            operators to read as `population.features`.
+        features: Numbers that describe what the solution does, by which `illuminate` tells
+            solutions apart. Operators can read them as `population.features`.
         aux: Any pytree of arrays. That of the best solution becomes `result.aux`.
 
     >>> import jaxga

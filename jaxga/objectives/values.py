@@ -66,7 +66,7 @@ def one_evaluation(
         expected.objectives,
     )
     value = one_value(given.value, xp) if count is None else several_values(given.value, count, xp)
-    return _evaluation(given, value, margins, (), xp)
+    return _evaluation(*_with_features(given, value, expected, xp), margins, (), xp)
 
 
 def evaluations(
@@ -84,7 +84,30 @@ def evaluations(
         values = values_for(name, given.value, batch, xp)
     else:
         values = _vectors(name, given.value, batch, expected.objectives, xp)
-    return _evaluation(given, values, margins, batch, xp)
+    return _evaluation(*_with_features(given, values, expected, xp), margins, batch, xp)
+
+
+def _with_features(
+    given: Evaluation, value: Any, expected: Expected, xp: ModuleType
+) -> tuple[Evaluation, Any]:
+    """Return the features as rows of floats, if any are needed, and a value that NaN ones fail."""
+    failed = xp is np and np.isnan(value).all()
+    if expected.features is None or (given.features is None and failed):
+        return given, value
+    if given.features is None:
+        raise TypeError(
+            "to illuminate, the objective must return jaxga.Evaluation(value, features=...); "
+            "got no features"
+        )
+    features = _real("Evaluation: features", _unmasked(given.features), xp)
+    features = features[..., None] if features.shape == value.shape else features
+    count = expected.features or max((*features.shape[-1:], 1))
+    if features.shape != (*value.shape, count):
+        raise ValueError(
+            f"Evaluation: features must be a vector of {expected.features or 'some'} for each "
+            f"solution, as the cells have it; got shape {np.shape(given.features)}"
+        )
+    return given.replace(features=features), xp.where(xp.isnan(features).any(-1), xp.nan, value)
 
 
 def _is_one_number(value: Any) -> bool:

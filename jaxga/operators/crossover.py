@@ -149,12 +149,13 @@ class SBX(PartCrossover, trusted=True):
 class IsoLine(PartCrossover, trusted=True):
     """Vassiliades and Mouret's iso+line: normal steps along the parents' line, and in every gene.
 
+    A part of the space that is not real gets its `Natural` crossover, with chance `line`.
+
     Attributes:
         iso: The standard deviation in each gene, as a share of its range.
         line: That along the line, as a share of the parents' distance.
     """
 
-    suits = (Real,)
     rate: Any = 1.0
     iso: Any = 0.01
     line: Any = 0.2
@@ -164,11 +165,13 @@ class IsoLine(PartCrossover, trusted=True):
         self._settle_setting("iso")
         self._settle_setting("line")
 
-    def cross(self, key: Array, space: Real, first: Array, second: Array) -> Array:
+    def cross(self, key: Array, space: Space, first: Array, second: Array) -> Array:
+        if not isinstance(space, Real):
+            return Natural().at_rate(self.rate * self.line).cross(key, space, first, second)
         line_key, key = random.split(key, 2)
         crossed, words = self._draw(line_key, len(first), 1)
         along = materialize(self.line * random.normal(words))
-        noise = elementwise(random.normal, random.words(key, first.shape))
+        noise = random.normals(key, first.shape)
         moved = first + along * (second - first) + self.iso * space.width * noise
         return jnp.where(crossed, space.confine(moved), first)
 

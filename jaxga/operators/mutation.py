@@ -93,7 +93,9 @@ class Polynomial(Mutation, trusted=True):
         behind = jnp.clip(jnp.where(upward, place, 1 - place), 0, 1)
         exponent = self.eta + 1
         move = 1 - power(1 - depth + depth * power(behind, exponent), 1 / exponent)
-        return jnp.where(upward, move, -move)
+        # So near a bound, `behind` has rounded the room away, and the move is all but linear in it.
+        room = jnp.where(upward, 1 - place, place)
+        return jnp.where(upward, 1, -1) * jnp.where(room < 1e-4, depth * room, move)
 
 
 class Creep(Mutation, trusted=True):

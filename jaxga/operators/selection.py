@@ -99,6 +99,13 @@ class TheBest(Selection, trusted=True):
         return jnp.full(count, jnp.argmin(scores.order))
 
 
+class InTurn(Selection, trusted=True):
+    """The first member, then the second, and so on, whatever their scores."""
+
+    def __call__(self, key: Array, scores: Scores, count: int) -> Array:
+        return jnp.arange(count, dtype=jnp.int32) % len(scores)
+
+
 @stored
 def tournament_winners(words: Array, scores: Scores, size: ArrayLike) -> Array:
     """Return a winner for each column of two random words, at a cost that ignores `size`.

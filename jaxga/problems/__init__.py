@@ -1,6 +1,7 @@
 """Problems to try algorithms on."""
 
 from jaxga.problems import cart_pole
+from jaxga.problems.behaviours import arm, projection
 from jaxga.problems.classic import himmelblau, rastrigin, shubert, sphere
 from jaxga.problems.dejong import (
     DE_JONG,
@@ -30,12 +31,14 @@ __all__ = [
     "Knapsack",
     "Problem",
     "Salesman",
+    "arm",
     "cart_pole",
     "dtlz2",
     "floored_steps",
     "foxholes",
     "himmelblau",
     "noisy_quartic",
+    "projection",
     "rastrigin",
     "rosenbrock",
     "shubert",

@@ -1,10 +1,12 @@
-"""The one-call entries: `minimize`, `maximize`, `pareto` and `compare`."""
+"""The one-call entries: `minimize`, `maximize`, `pareto`, `illuminate` and `compare`."""
 
 import inspect
 import os
 from collections.abc import Mapping
 from typing import Any
 
+from jaxga import presets
+from jaxga.analysis.archive import Archive
 from jaxga.analysis.front import Front
 from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
@@ -123,6 +125,56 @@ def pareto(
     )
 
 
+def illuminate(
+    objective: Objective,
+    space_or_ga: Any,
+    cells: survival.Illuminating | None = None,
+    *,
+    maximize: bool = False,
+    key: Any = 0,
+    runs: int | None = None,
+    evaluations: float | None = None,
+    generations: float | None = None,
+    target: None = None,
+    patience: float | None = None,
+    seconds: float | None = None,
+    constraints: Any = None,
+    initial: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    callback: Callback | None = None,
+    progress: bool = True,
+    fused: bool | None = None,
+) -> Archive:
+    """Search for the best solution of every kind of behaviour.
+
+    The other arguments are those of `minimize`.
+
+    Args:
+        objective: Like that of `minimize`, but it returns `Evaluation(value, features=...)`.
+        space_or_ga: A space to search with `presets.illuminate`, or a GA such as
+            `presets.map_elites`. Any other GA gets the cells for its survival.
+        cells: A `Grid`, a `Voronoi` or a `Novelty`. A GA that has its own needs none.
+        maximize: Whether larger values are better.
+        target: Is refused, as an archive has no one value.
+        patience: Stop a run after so many generations in which no child enters its archive.
+
+    >>> import jax.numpy as jnp
+    >>> import jaxga
+    >>> def cheapest(bits):
+    ...     return jaxga.Evaluation(bits @ jnp.array([3, 1, 2]), features=bits.sum())
+    >>> illuminate(cheapest, jaxga.Bits(3), jaxga.Grid(0, 4, 4), evaluations=200).values.tolist()
+    [0.0, 1.0, 3.0, 6.0]
+    """
+    options = dict(locals())
+    algorithm, keeper = options.pop("space_or_ga"), options.pop("cells")
+    if isinstance(algorithm, Algorithm) and keeper is None:
+        keeper = algorithm.keeper
+    presets.checked_cells(keeper)
+    if isinstance(algorithm, Algorithm) and algorithm.keeper is None:
+        algorithm = algorithm.with_island(algorithm.island.replace(survival=keeper))
+    return call.alone(algorithm=algorithm, keeper=keeper, **options)
+
+
 def compare(
     objective: Objective,
     algorithms: Mapping[Any, Any],
@@ -146,7 +198,8 @@ def compare(
     """Run several algorithms from the same first populations, one after another.
 
     The other arguments are those of `minimize`. The stops and the callback apply to each algorithm.
-    If the GAs are for `pareto`, the study holds fronts, and ranks them by hypervolume.
+    If the GAs are for `pareto`, the study holds fronts and ranks them by hypervolume. If they are
+    for `illuminate`, it holds archives and ranks them by QD score.
 
     Args:
         algorithms: A name for each GA, or for each space to search with the default.

@@ -29,6 +29,7 @@ from jaxga.operators.clearing import Clearing
 from jaxga.operators.cma import CMA
 from jaxga.operators.coordinate_search import CoordinateSearch
 from jaxga.operators.differential import Differential
+from jaxga.operators.emitters import Emitters
 from jaxga.operators.ensemble import Ensemble
 from jaxga.operators.operator import Operator, Schedule
 from jaxga.operators.portfolio import Portfolio
@@ -55,7 +56,18 @@ _BY_ROLE = {
 _OTHERS: dict[str, type] = {
     kind.__name__: kind
     for kind in (
-        *(GA, Islands, Restart, Refine, Uniqueness, Portfolio, Ensemble),
+        *(
+            GA,
+            Islands,
+            Restart,
+            Refine,
+            Uniqueness,
+            Portfolio,
+            Ensemble,
+            Emitters,
+            survival.Grid,
+            survival.Voronoi,
+        ),
         *(Breed, Adaptive, Differential, Clearing, CMA, CoordinateSearch, Annealing, Surrogate),
     )
 }

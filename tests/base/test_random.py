@@ -69,3 +69,11 @@ def test_hits_take_a_rate_for_each_row_and_carry_uniform_words():
     for row, rate in zip(hit, rates, strict=True):
         assert_share(row, rate)
     assert_distribution(random.uniform(words[1][hit[1]]), stats.uniform.cdf)
+
+
+def test_normals_are_normal_and_the_two_of_a_word_are_independent():
+    first, second = np.asarray(random.normals(jax.random.key(0), (2, 50_000)))
+    assert_distribution([first, second], stats.norm.cdf)
+    assert_distribution(first**2 + second**2, stats.chi2(2).cdf)
+    assert_distribution((first + second) / np.sqrt(2), stats.norm.cdf)
+    assert random.normals(jax.random.key(0), (3, 3)).shape == (3, 3)

@@ -53,7 +53,7 @@ def objective(solution):
 
 
 def search_of(ga, function=objective, goal=None):
-    return Search(ga, as_task(function), None, goal)
+    return Search(ga, as_task(function, ga.expects), None, goal)
 
 
 def preset_search(preset, space):

@@ -1,5 +1,7 @@
 """A search in a kernel takes the same course as on XLA, generation by generation."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import optax
@@ -69,6 +71,42 @@ OTHERS = {
 @pytest.mark.parametrize("name", OTHERS)
 def test_other_operators_and_kinds_of_objective(name, card):
     assert_agrees(OTHERS[name], card, generations=10)
+
+
+def several(count, solution):
+    return [objective(jax.tree.map(lambda x, i=i: x + i, solution)) for i in range(-1, count - 1)]
+
+
+def described(solution):
+    genes = jnp.concatenate([jnp.ravel(leaf).astype(float) for leaf in jax.tree.leaves(solution)])
+    return jaxga.Evaluation(objective(solution), features=jnp.round(4 * genes[:2]) / 4)
+
+
+GRID = jaxga.Grid(-4, 4, (4, 8))
+MANY_ANSWERS = {
+    "nsga2": (presets.nsga2(REALS, population_size=13), partial(several, 2)),
+    "nsga3": (presets.nsga3(REALS, population_size=13), partial(several, 3)),
+    **{
+        f"pareto for {count}": (
+            presets.pareto(REALS, population_size=12, size=4),
+            partial(several, count),
+        )
+        for count in (2, 3, 4)
+    },
+    "map_elites": (presets.map_elites(SPACES["mixed"], GRID, population_size=13), described),
+    "illuminate": (presets.illuminate(REALS, GRID, population_size=32), described),
+    "racing": (presets.illuminate(REALS, GRID, population_size=12, noisy=True), described),
+    "voronoi": (
+        presets.illuminate(REALS, jaxga.Voronoi([-4, -4], 4, 9), population_size=9),
+        described,
+    ),
+    "novelty": (presets.illuminate(REALS, jaxga.Novelty(9), population_size=9), described),
+}
+
+
+@pytest.mark.parametrize("name", MANY_ANSWERS)
+def test_fronts_and_archives(name, card):
+    assert_agrees(search_of(*MANY_ANSWERS[name]).replace(size=5), card, generations=8)
 
 
 def test_in_64_bits(card):

@@ -54,3 +54,8 @@ def test_a_heavy_tail_gives_strength_k_or_more_to_one_child_in_k():
     shares = -np.diff([*1 / strengths, 0])
     chances = stats.binom(40, strengths / 40).pmf(np.arange(24)[:, None]) @ shares
     assert_frequencies(np.minimum(changed, 24), [*chances, 1 - chances.sum()])
+
+
+def test_polynomial_mutation_closes_in_on_a_bound_beyond_the_digits_of_float32():
+    moved = Polynomial(rate=1)(KEY, Real(0, 1), jnp.full((4000, 1), 1e-12))
+    assert_distribution(1e12 * moved[moved <= 1e-12], stats.uniform.cdf)

@@ -1,6 +1,9 @@
 """Survival: `(key, space, parents, children) -> indices` into the parents and children, joined."""
 
+from jaxga.operators.survival.archive import Illuminating
 from jaxga.operators.survival.base import Keeper, Stateless, Survival, Survivors
+from jaxga.operators.survival.cells import Cells
+from jaxga.operators.survival.novelty import Novelty
 from jaxga.operators.survival.pareto import (
     CrowdingDistance,
     Hypervolume,
@@ -15,14 +18,19 @@ from jaxga.operators.survival.replacement import (
     ReplaceWorst,
     Tolerant,
 )
+from jaxga.operators.survival.tessellations import Grid, Voronoi
 
 __all__ = [
     "Best",
+    "Cells",
     "Crowding",
     "CrowdingDistance",
+    "Grid",
     "Hypervolume",
+    "Illuminating",
     "Keeper",
     "NonDominated",
+    "Novelty",
     "ReferenceDirections",
     "ReplaceNearest",
     "ReplaceParent",
@@ -31,4 +39,5 @@ __all__ = [
     "Survival",
     "Survivors",
     "Tolerant",
+    "Voronoi",
 ]

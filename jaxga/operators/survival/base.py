@@ -19,14 +19,12 @@ class Survivors(NamedTuple):
     Attributes:
         population: The members from which the next parents come.
         state: The survival's next state.
-        children: As the variation is to learn from them.
-        progressed: Whether they added to the answer otherwise than by a new best value.
+        progressed: Whether the children added to the answer otherwise than by a new best value.
         out_of_range: How many of a user's own indices named no member.
     """
 
     population: Population
     state: Any
-    children: Population
     progressed: Array | None = None
     out_of_range: Array | None = None
 
@@ -75,7 +73,7 @@ class Survival(Operator):
         kept = materialize(checked_indices("survival", kept, len(parents)))
         strays = out_of_range(self, kept, len(parents) + len(children))
         population = rows.gather(parents.join(children), kept)
-        return Survivors(self._ranked(space, population, state), state, children, None, strays)
+        return Survivors(self._ranked(space, population, state), state, None, strays)
 
     def _ranked(self, space: Space, population: Population, state: Any) -> Population:
         ranks = self.rank(space, population, state)

@@ -87,7 +87,7 @@ class NonDominated(Keeper):
         # Children first, so that they win ties and can cross a plateau.
         chosen = self._choose(key, children.join(parents), len(parents))
         progressed = chosen.novel[: len(children)].any()
-        return Survivors(chosen.population, _after(state, children, chosen), children, progressed)
+        return Survivors(chosen.population, _after(state, children, chosen), progressed)
 
     def report(self, population: Population, state: NonDominatedState) -> dict[str, Array]:
         return {"front_size": jnp.minimum(state.front_size, len(population)).astype(float)}

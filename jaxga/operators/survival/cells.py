@@ -1,0 +1,189 @@
+"""Survival in cells of behaviour, each of which holds the best solution that has fallen into it."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxga.base import checks, random, ranking, rows
+from jaxga.base.arithmetic import running_sum
+from jaxga.base.fusion import materialize, stored
+from jaxga.base.pytree import Pytree
+from jaxga.base.totals import Count
+from jaxga.members.evaluation import Expected
+from jaxga.members.population import Population
+from jaxga.operators.survival import archive, racing
+from jaxga.operators.survival.archive import Illuminating
+from jaxga.operators.survival.base import Survivors
+from jaxga.operators.survival.racing import Draws
+from jaxga.operators.survival.tally import Tally
+from jaxga.spaces import Space
+
+MOST_CELLS = 2**30
+
+
+class CellsState(Pytree):
+    """A place for each cell, and a last one for the best child that had no features.
+
+    Attributes:
+        filled: The first `count` are the cells that hold a member, and the rest that last place.
+        outside: How many evaluations had a feature beyond its bounds.
+    """
+
+    members: Population
+    filled: Array
+    count: Array
+    outside: Count
+    tally: Tally
+    draws: Draws | None
+
+
+class Cells(Illuminating):
+    """Base class of `Grid` and `Voronoi`.
+
+    A child takes its cell if it is better than the holder. Of several children, the best does, and
+    of equals the first. An infeasible one holds a cell only as a stepping stone.
+    """
+
+    low: Any
+    high: Any
+
+    if TYPE_CHECKING:
+        # Subclasses declare the fields, so that they come last among the arguments.
+        @property
+        def noisy(self) -> bool: ...
+        @property
+        def eager(self) -> bool: ...
+
+    @abstractmethod
+    def cell_of(self, shares: Array) -> Array:
+        """Return the cell of each row of features, given on a scale from 0 to 1."""
+
+    @property
+    def expects(self) -> Expected:
+        return Expected(features=np.shape(self.low)[-1])
+
+    @property
+    def answer(self) -> str:
+        return f"the elites of {self}, as jaxga.illuminate does"
+
+    @stored
+    def index(self, members: Population) -> Array:
+        """Return each member's cell, or `capacity` for one that failed or has no features."""
+        features = archive.features_of(members, np.shape(self.low)[-1])
+        known = members.scores.comparable & ~jnp.isnan(features).any(axis=1)
+        shares = jnp.clip(jnp.nan_to_num((features - self.low) / (self.high - self.low)), 0, 1)
+        return jnp.where(known, self.cell_of(materialize(shares)), self.capacity)
+
+    def begin(
+        self, key: Array, space: Space, population: Population
+    ) -> tuple[Population, CellsState]:
+        members, zero = archive.empty(population, self.capacity + 1), population.parent[0] * 0
+        filled = zero + jnp.full(self.capacity, self.capacity, jnp.int32)
+        ones = zero + jnp.ones(len(population), jnp.int32)
+        draws = Draws(jnp.zeros_like(members.parent), ones) if self.noisy else None
+        tally = Tally.of(rows.take(members.scores, slice(1)), self.capacity)
+        state = CellsState(members, filled, zero, Count.zero().add(zero), tally, draws)
+        state, won, _ = self._admitted(self._counting_outside(state, population), population, ones)
+        # The first population breeds as it is, so that a variation can start from all of it.
+        return population.replace(parent=won), state
+
+    def survive(
+        self, key: Array, space: Space, parents: Population, children: Population, state: CellsState
+    ) -> Survivors:
+        state, counts = self._counting_outside(state, children), jnp.ones_like(children.parent)
+        if state.draws:
+            children, counts = racing.averaged(space, parents, state.draws, children)
+            homes = jnp.where(counts > 1, parents.parent[children.parent], -1)
+            state = _with(state, jnp.where(winners(homes, -counts), homes, -1), children, counts)
+        state, won, waiting = self._admitted(state, children, counts)
+        entered = (won >= 0) & (won < self.capacity)
+
+        turns = random.below(random.words(key, (len(parents),)), jnp.maximum(state.count, 1))
+        places, heads = state.filled[turns], jnp.arange(len(parents), dtype=jnp.int32)
+        if self.eager or state.draws:
+            child = ranking.count_up_to(running_sum((entered | waiting).astype(jnp.int32)), heads)
+            leading = (2 * heads < len(parents)) & (child < len(children))
+            places = jnp.where(leading, won[child], places)
+        population = archive.drawn(state.members, places := materialize(places))
+        if state.draws:
+            challengers = children.take(child).replace(parent=places)
+            population = rows.where(places < 0, challengers, population)
+            own = jnp.where(places < 0, counts[child], state.draws.of_elites[places])
+            state = state.replace(draws=state.draws.replace(of_parents=own))
+        return Survivors(population, state, entered.any())
+
+    def report(self, population: Population, state: CellsState) -> dict[str, Array]:
+        return state.tally.report(self.capacity) | {"outside": state.outside.approximate()}
+
+    def elites(self, members: Population, size: int) -> Population:
+        members = members.without(~members.scores.feasible)
+        cells = self.index(members)
+        best = winners(cells, members.scores.order) & (cells < self.capacity)
+        return members.replace(parent=cells).without(~best)
+
+    def _settle_bounds(self, *others: tuple[int, ...]) -> int:
+        """Check the bounds, broadcast them with other shapes, and return the number of features."""
+        name = type(self).__name__
+        low, high = (checks.numbers(f"{name}: {n}", getattr(self, n)) for n in ("low", "high"))
+        try:
+            (count,) = np.broadcast_shapes(low.shape, high.shape, (1,), *others)
+        except ValueError:
+            raise ValueError(
+                f"{name}: each setting must be one number, or one for each feature; "
+                f"got the shapes {(low.shape, high.shape, *others)}"
+            ) from None
+        if not (
+            count
+            and (checks.is_traced(low, high) or np.all((high - low > 0) & (high - low < np.inf)))
+        ):
+            raise ValueError(
+                f"{name}: low must be below high, and both finite; got {low} and {high}"
+            )
+        self._settle(low=low + np.zeros(count), high=high + np.zeros(count))
+        return count
+
+    def _counting_outside(self, state: CellsState, children: Population) -> CellsState:
+        features = archive.features_of(children, np.shape(self.low)[-1])
+        outside = jnp.any((features < self.low) | (features > self.high), axis=1)
+        return state.replace(outside=state.outside.add(outside.sum(dtype=jnp.int32)))
+
+    def _admitted(
+        self, state: CellsState, children: Population, counts: Array
+    ) -> tuple[CellsState, Array, Array]:
+        """Return the state, the cell that each child took or -1, and who needs further draws."""
+        cells = self.index(children)
+        holders = state.members.replace(genomes=None, extras=None, aux=None).take(cells)
+        vacant = yields = ~holders.scores.comparable
+        better, ready = children.scores.improvement_over(holders.scores) > 0, counts > 0
+        if state.draws:
+            yields = vacant | (self.index(holders) != cells)  # its mean has proved to lie elsewhere
+            ready = counts >= jnp.minimum(state.draws.of_elites[cells], racing.MOST_DRAWS)
+        claims = jnp.where(yields | (better & ready), cells, -1)
+        won = materialize(jnp.where(winners(claims, children.scores.order), claims, -1))
+
+        new = vacant & (won >= 0) & (won < self.capacity)
+        totals = state.count + running_sum(new.astype(jnp.int32))
+        filled = rows.put_some(state.filled, jnp.where(new, totals - 1, -1), cells)
+        state = _with(state.replace(filled=filled, count=totals[-1]), won, children, counts)
+        return state, won, better & (claims < 0)
+
+
+def _with(state: CellsState, cells: Array, children: Population, counts: Array) -> CellsState:
+    """Return the state with the children in those of their cells that are not negative."""
+    draws = state.draws
+    if draws:
+        draws = draws.replace(of_elites=rows.put_some(draws.of_elites, cells, counts))
+    members, capacity = archive.placed(state.members, cells, children), len(state.filled)
+    uncounted = cells < 0  # and what holds the last place is never feasible
+    leaving = rows.take(state.members.scores, cells).without(uncounted)
+    tally = state.tally.after(leaving, children.scores.without(uncounted), members.scores, capacity)
+    return state.replace(members=members, tally=tally, draws=draws)
+
+
+def winners(cells: Array, order: Array) -> Array:
+    """Return whether each member is the first in order of those in its cell."""
+    ranked = ranking.order_by(cells, order)
+    return rows.put(cells < 0, ranked, ~ranking.equal_to_previous(cells[ranked]))
