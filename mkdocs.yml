@@ -25,6 +25,8 @@ nav:
       - spaces.md
       - objectives.md
       - external.md
+      - pareto.md
+      - illuminate.md
       - presets.md
       - operators.md
       - step.md

@@ -33,7 +33,15 @@ def outcomes(folder):
         for field in ("population", "value", "evaluations"):
             found[f"{name} {field}"] = getattr(result, field)
         found[f"{name} history"] = result.history.best
-    return found
+    halves = jaxga.presets.nsga2(ga.space, population_size=6)
+    fronts = jaxga.pareto(lambda bits: [score(bits), -bits.sum()], halves, runs=5, generations=9)
+    archive = jaxga.illuminate(
+        lambda bits: jaxga.Evaluation(score(bits), features=bits.sum()),
+        jaxga.Islands(ga, count=4, every=3),
+        jaxga.Grid(0, 40, 20),
+        generations=9,
+    )
+    return found | {"fronts": np.concatenate(fronts.values), "archive": archive.solutions}
 
 
 if __name__ == "__main__":

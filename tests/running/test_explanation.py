@@ -37,6 +37,14 @@ def test_the_templates_are_fused(gpu):
     assert explain(salesman.length, jaxga.Permutation(60, cyclic=True), 5, gpu).fused
 
 
+@slow
+@each_card
+@pytest.mark.parametrize("preset", [presets.nsga2, presets.pareto])
+@pytest.mark.parametrize("objective", [problems.zdt1, problems.dtlz2])
+def test_a_front_of_100_members_is_fused(objective, preset, gpu):
+    assert explain(objective, preset(jaxga.Real(0, 1, 12), population_size=100), gpu=gpu).fused
+
+
 def test_it_prints_its_reason_and_holds_the_source():
     explanation = explain(problems.sphere, GA, gpu="T4")
     assert str(explanation).startswith("Fused into one kernel: a generation takes about ")
