@@ -79,7 +79,7 @@ def for_an_archive(
     if not isinstance(cells, survival.Cells):
         return elitist(space, size, breed, cells)
     # Lines between elites fill cells quickly, and CMA finds the directions that none has tried.
-    copies = size // 2 * noisy
+    copies = size // 2 * (noisy := noisy or cells.noisy)
     count = max((size - copies) // (4 * _USUAL_BATCH), 1)
     batch = (size - copies) // (8 * count) * 2
     emitted = count * batch if is_continuous(space) and batch >= _LEAST_BATCH else 0

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import jax
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 from jaxga.base import devices
 
+gc.set_threshold(50_000, 20, 100)  # JAX's caches make each full collection slow
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

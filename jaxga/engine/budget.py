@@ -50,7 +50,7 @@ class Budget:
             if allowed < first and search.task.function:
                 raise ValueError(
                     f"evaluations must cover the first population of {first}; got {allowed}. "
-                    "For a smaller one, use presets.default(space, population_size=...)"
+                    "For a smaller one, give a preset population_size="
                 )
             stops["evaluations"] = search.generation_within(min(allowed, _ENDLESS))
         stops[None] = _ENDLESS

@@ -78,6 +78,8 @@ class Search(Pytree):
                 stacked = jax.tree.map(lambda *own: jnp.stack(own), *each)
             except (TypeError, ValueError, IndexError):
                 raise error from None
+            if len(each) != runs and rows.count(each[0]) == 1:  # too many for one run
+                raise
         if len(each) != runs:
             raise ValueError(f"initial has solutions for {len(each)} runs, and runs is {runs}")
         return cls(ga, task, stacked, goal, per_run=True)
@@ -162,9 +164,11 @@ class Search(Pytree):
 
     def finish(self, state: RunState) -> Outcome:
         record, held = state.evaluated()[1], self.ga.shortlist(state)
-        elites = self._elites(state) if self.ga.keeper else None
-        noisy = self.task.reevaluations and elites is None
-        best = self._best_finalist(state, held) if noisy else record.best
+        best, elites = record.best, None
+        if self.ga.keeper:
+            elites, best = self._elites(state)
+        elif self.task.reevaluations:
+            best = self._best_finalist(state, held)
         favourites = None if self.task.function else self.ga.favourites(state)
         return Outcome(
             [(group.genomes, group.scores.exact, group.scores.feasible) for group in (best, *held)],
@@ -181,26 +185,32 @@ class Search(Pytree):
             elites,
         )
 
-    def retested(self, elites: Population, draws: Evaluation) -> Population:
-        """Return those that are elites still, on the means of evaluations that are stacked."""
-        return self._among(without_clones(self.ga.space, elites.averaged(draws)))
+    def retested(
+        self, elites: Population, best: Population, draws: Evaluation
+    ) -> tuple[Population, Population]:
+        """Return the elites and the best member, by the means of evaluations that are stacked."""
+        members = without_clones(self.ga.space, elites.averaged(draws))
+        fresh = members.best.replace(scores=members.best.scores.replace(occupied=None))
+        best = best.replace(scores=best.scores.replace(integers=None, ranks=None))
+        return self._among(members), rows.where(members.best.scores.comparable, fresh, best)
 
     def _among(self, members: Population) -> Population:
         assert self.ga.keeper
         return self.ga.keeper.elites(members, self.size)
 
-    def _elites(self, state: RunState) -> Population:
-        """Return the elites: under noise, those that still are on their means of fresh draws."""
+    def _elites(self, state: RunState) -> tuple[Population, Population]:
+        """Return the elites and the best member: under noise, by their means of fresh draws."""
         elites, count = self._among(self.ga.held(state)), self.task.reevaluations
+        best = state.evaluated()[1].best
         if not count:
-            return elites
+            return elites, best
         solutions = self.ga.space.decode(elites.genomes)
 
         def drawn(key: Array) -> Evaluation:
             return self.task.evaluate(key, state.epoch, solutions).replace(aux=None)
 
         draws = lax.map(drawn, random.split(random.fold_in(state.key, FINALISTS), count))
-        return self.retested(elites, draws)
+        return self.retested(elites, best, draws)
 
     def _best_finalist(self, state: RunState, held: list[Population]) -> Population:
         """Return the best on fresh evaluations, with its mean on others that did not choose it."""

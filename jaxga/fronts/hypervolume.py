@@ -23,7 +23,8 @@ def thinned(costs: Array, front: Array, excess: Array) -> Array:
     """Return who is left in a front after the least worthy has been dropped `excess` times."""
     points, places = in_unit_cube(costs, front), jnp.arange(len(costs), dtype=jnp.int32)
     # The two ends of a curve stay. Those of a surface are often far off it, and must earn a place.
-    reference = 1e6 if len(points) == 2 else _REFERENCE
+    has_ends = (len(points) == 2) & (front.sum() - excess > 1)
+    reference = jnp.where(has_ends, 1e6, _REFERENCE)
     measure = contribution if len(points) in (2, 3) else estimate
 
     def worth(alive: Array, member: Array) -> Array:
@@ -32,7 +33,7 @@ def thinned(costs: Array, front: Array, excess: Array) -> Array:
     return _dropping_the_least(worth, front, excess)
 
 
-def contribution(reference: float, points: Array, others: Array, point: Array) -> Array:
+def contribution(reference: Array, points: Array, others: Array, point: Array) -> Array:
     """Return the volume that a point dominates and no other does, for two or three objectives."""
     if len(point) == 2:
         covers = others & (points <= point[:, None])[::-1]
@@ -61,7 +62,7 @@ def contribution(reference: float, points: Array, others: Array, point: Array) -
     return lax.while_loop(lambda carry: (carry[0] < deepest) & (carry[1] > 0), strip, start)[2]
 
 
-def estimate(reference: float, points: Array, others: Array, point: Array) -> Array:
+def estimate(reference: Array, points: Array, others: Array, point: Array) -> Array:
     """Return a stand-in for the contribution: how far rays from the point go undominated.
 
     This is Shang and Ishibuchi's estimate. It sums squares, so that no one ray decides.

@@ -12,7 +12,7 @@ from jaxga.base import checks
 from jaxga.members.evaluation import ANY, Evaluation, Expected
 
 ONE_VALUE = Expected()
-_FOR_SEVERAL = "For several objectives, use jaxga.pareto"
+_FOR_SEVERAL = "For several objectives, use jaxga.pareto, or elsewhere presets.pareto"
 
 
 def direction(maximize: Any, expected: Expected | None) -> tuple[Any, Expected]:
@@ -79,6 +79,10 @@ def evaluations(
 ) -> Evaluation:
     """Return what a caller told about a batch of that shape."""
     given = given if isinstance(given, Evaluation) else Evaluation(given)
+    if xp is jnp and expected.has_elites:
+        given = given.replace(
+            value=_as_rows(given.value, batch), features=_as_rows(given.features, batch)
+        )
     margins = [] if violations is None else [xp.asarray(_unmasked(violations))]
     if expected.objectives is None:
         values = values_for(name, given.value, batch, xp)
@@ -108,6 +112,13 @@ def _with_features(
             f"solution, as the cells have it; got shape {np.shape(given.features)}"
         )
     return given.replace(features=features), xp.where(xp.isnan(features).any(-1), xp.nan, value)
+
+
+def _as_rows(given: Any, batch: tuple[int, ...]) -> Any:
+    """Stack the columns that `vmap` makes of an objective's list. A square list counts as rows."""
+    listed = isinstance(given, tuple) or (isinstance(given, list) and (len(given),) != batch)
+    columns = listed and all(getattr(own, "shape", None) == batch for own in given)
+    return jnp.stack(given, axis=-1) if columns else given
 
 
 def _is_one_number(value: Any) -> bool:

@@ -62,8 +62,10 @@ class ExternalRuns(PythonRuns):
         """Find the true answer of runs that have ended, if their objective is noisy."""
         if not self._evaluator.external.noisy:
             return
-        outcome, among = self._so_far(progress)[1], partial(self._call, Search.retested)
-        self._final = final = Final(outcome) if outcome.elites is None else Retest(outcome, among)
+        outcome, retested = self._so_far(progress)[1], partial(self._call, Search.retested)
+        self._final = final = (
+            Final(outcome) if outcome.elites is None else Retest(outcome, retested)
+        )
         self._restored(final.batch)
         self._measured = final.outcome(
             self.search.task.sign, lambda batch, wanted: self._fill(batch, wanted, lambda: progress)

@@ -12,7 +12,6 @@ import numpy as np
 
 from jaxga.base import rows, transfer
 from jaxga.engine.search import CLEAR_LEAD, Outcome
-from jaxga.members.population import Population
 from jaxga.objectives import trials
 from jaxga.objectives.answers import AUX
 from jaxga.objectives.cache import as_numbers
@@ -23,11 +22,16 @@ from jaxga.running import carrying
 class Retest:
     """Its batch has a few places for each elite, for about a tenth of the budget or else one."""
 
-    def __init__(self, outcome: Outcome, among: Callable[..., Population]) -> None:
-        self._outcome, self._among = outcome, among
+    def __init__(self, outcome: Outcome, retested: Callable[..., Any]) -> None:
+        self._outcome, self._retested = outcome, retested
         elites: Any = outcome.elites
-        self._elites, self._entered = elites, elites.scores.occupied
-        made, most = int(outcome.evaluations.exact().max()), int(self._entered.sum(axis=1).max())
+        made, most = (
+            int(outcome.evaluations.exact().max()),
+            int(elites.scores.occupied.sum(1).max()),
+        )
+        first = np.argsort(~elites.scores.occupied, kind="stable")[:, : most or 1]
+        self._elites = elites = rows.take(elites, (np.arange(len(first))[:, None], first))
+        self._entered = elites.scores.occupied
         self._repeats = min(max(made // (10 * most or 1), 1), 16)
         places = np.tile(np.arange(self._entered.shape[1]), self._repeats)
         self.batch = Batch(rows.take(self._elites.genomes, np.s_[:, places]), 0, repeat=made)
@@ -42,8 +46,11 @@ class Retest:
             return self._outcome
         told = carrying.evaluation(columns, carrying.widened({}, columns), sign).replace(aux=None)
         draws = jax.tree.map(lambda x: x.reshape(len(x), self._repeats, -1, *x.shape[2:]), told)
-        elites = self._among(self._elites, draws)
-        return self._outcome._replace(elites=transfer.fetch(elites))
+        elites, best = transfer.fetch(self._retested(self._elites, self._outcome.best, draws))
+        violation = 0 * best.values if best.scores.violations is None else best.scores.violations
+        return self._outcome._replace(
+            elites=elites, best=best, violation=np.nan_to_num(violation[:, 0])
+        )
 
 
 class Final:

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import io
 
 import matplotlib.pyplot as plt
@@ -29,7 +30,9 @@ def result(values, maximize=False):
         "failed": 19 * np.isnan(values),
         "values": np.zeros((runs, 10)),
     }
-    defaults = {name: np.zeros(runs) for name in Result.__dataclass_fields__}
+    defaults = {
+        name: np.zeros(runs) for name in (field.name for field in dataclasses.fields(Result))
+    }
     fields["candidates"] = Candidates(None, [], np.arange(runs), False)
     return Result(**defaults | fields | {"history": History(history), "maximize": maximize})
 

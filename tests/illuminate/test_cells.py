@@ -84,6 +84,18 @@ def test_the_score_recovers_from_a_huge_penalty():
     assert stream(Grid(0, 2, 2), *batches)[1]["qd_score"] == -0.375
 
 
+@pytest.mark.parametrize("cells", [Grid(0, 2, 2), Novelty(2)], ids=repr)
+def test_an_infinite_cost_is_no_elite(cells):
+    held, report, _ = stream(cells, *[members([1, np.inf], [[0], [1]])] * 2)
+    assert (held, report["coverage"], report["qd_score"]) == ({0: 0}, 0.5, -0.5)
+
+
+def test_the_default_keeps_cells_noisy():
+    assert presets.illuminate(SPACE, GRID.replace(noisy=True)) == presets.illuminate(
+        SPACE, GRID, noisy=True
+    )
+
+
 def test_parents_are_drawn_evenly_from_the_filled_cells():
     batch = members(np.arange(3000), np.array([[0.5], [7.5], [3.5]]).repeat(1000, axis=0))
     population = stream(Grid(0, 9, 9), batch, batch)[2]

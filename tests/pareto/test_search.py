@@ -165,12 +165,26 @@ def test_what_selects_by_value_goes_by_rank(variation):
     assert jaxga.pareto(two, ga, generations=100).hypervolume(3) > 6.5
 
 
+@pytest.mark.slow
+def test_a_constraint_that_only_luck_met_leaves_the_least_violating():
+    noisy = jaxga.Noisy(lambda key, x: Evaluation(two(x), jax.random.normal(key) + 1))
+    front = jaxga.pareto(noisy, NSGA2, generations=5)
+    assert (front.feasible, len(front.values)) == (False, 1)
+    assert front.violation > 0.2
+
+
+@pytest.mark.slow
+def test_a_front_of_one_is_a_compromise():
+    assert jaxga.pareto(two, NSGA2, generations=40, size=1).values.max() < 2
+
+
 def test_ask_and_tell_are_the_step():
     stepped, _ = NSGA2.step(NSGA2.init(0, two), two)
     state = NSGA2.init(0)
-    for _ in range(2):
+    for as_columns in (False, True):
         solutions, state = NSGA2.ask(state)
-        state, info = NSGA2.tell(state, values_of(two, solutions).tolist())
+        rows = values_of(two, solutions).tolist()
+        state, info = NSGA2.tell(state, jax.vmap(two)(solutions) if as_columns else rows)
     elites = NSGA2.elites(state)
     np.testing.assert_array_equal(elites.solutions, NSGA2.elites(stepped).solutions)
     np.testing.assert_allclose(info["best"], elites.values[elites.occupied].min(axis=0))
@@ -192,6 +206,7 @@ def test_ask_and_tell_are_the_step():
         (lambda: jaxga.pareto(two, NSGA2, target=0), "a target is for one best value"),
         (lambda: jaxga.pareto(two, NSGA2, maximize=[True] * 3), "3 flags, and there are 2"),
         (lambda: jaxga.pareto(two, NSGA2, maximize=["min", "max"]), "True or False"),
+        (lambda: jaxga.pareto(two, NSGA2, initial=np.zeros((20, 3))), "at most population_size"),
         (lambda: jaxga.pareto(two, NSGA2, size=0), "size must be"),
         (lambda: jaxga.compare(two, {"a": NSGA2, "b": presets.cma(SPACE)}), "must seek a front"),
         (lambda: NSGA2.replace(variation=jaxga.CMA()), "CMA seeks one optimum"),

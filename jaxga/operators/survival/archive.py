@@ -10,6 +10,7 @@ from jax import Array
 from jaxga.base import machine, random, rows
 from jaxga.members.evaluation import ANY, Expected
 from jaxga.members.population import Population
+from jaxga.members.scores import Scores
 from jaxga.operators.survival.base import Keeper
 from jaxga.spaces import Space
 
@@ -65,6 +66,11 @@ def drawn(archive: Population, places: Array) -> Population:
     """Return the members at some places as a population."""
     members = archive.replace(parent=None, scores=archive.scores.replace(occupied=None))
     return rows.gather(members, places).replace(parent=places)
+
+
+def worthy(scores: Scores) -> Array:
+    """Return who may be an elite: the feasible, but for those with the worst of all values."""
+    return scores.feasible & (scores.values < jnp.inf)
 
 
 def features_of(members: Population, count: int) -> Array:

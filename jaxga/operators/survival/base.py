@@ -72,7 +72,8 @@ class Survival(Operator):
         kept, state = self.step(key, space, parents, children, state)
         kept = materialize(checked_indices("survival", kept, len(parents)))
         strays = out_of_range(self, kept, len(parents) + len(children))
-        population = rows.gather(parents.join(children), kept)
+        present = parents.replace(scores=parents.scores.replace(occupied=None))  # retired or not
+        population = rows.gather(present.join(children), kept)
         return Survivors(self._ranked(space, population, state), state, None, strays)
 
     def _ranked(self, space: Space, population: Population, state: Any) -> Population:

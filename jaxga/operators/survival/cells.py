@@ -119,7 +119,7 @@ class Cells(Illuminating):
         return state.tally.report(self.capacity) | {"outside": state.outside.approximate()}
 
     def elites(self, members: Population, size: int) -> Population:
-        members = members.without(~members.scores.feasible)
+        members = members.without(~archive.worthy(members.scores))
         cells = self.index(members)
         best = winners(cells, members.scores.order) & (cells < self.capacity)
         return members.replace(parent=cells).without(~best)

@@ -69,12 +69,15 @@ class Novelty(Illuminating, trusted=True):
 
     def elites(self, members: Population, size: int) -> Population:
         kept, worthy = self._kept(members)
-        return members.without(~(kept & worthy))
+        places = running_sum((kept & worthy).astype(jnp.int32)) - 1
+        return members.replace(parent=places).without(~(kept & worthy))
 
     def _admitted(self, members: Population, children: Population) -> tuple[Population, Array]:
         """Return the archive with children in place of those that go, and whether any is worthy."""
         light = (own.replace(genomes=None, extras=None, aux=None) for own in (members, children))
-        kept, worthy = self._kept(Population.join(*light))
+        kept, worthy = self._kept(contestants := Population.join(*light))
+        idle = contestants.scores.feasible & ~worthy
+        members, children = members.without(idle[: self.size]), children.without(idle[self.size :])
         entering, freed = kept[self.size :], running_sum((~kept[: self.size]).astype(jnp.int32))
         places = ranking.count_up_to(freed, running_sum(entering.astype(jnp.int32)) - 1)
         members = archive.placed(members, jnp.where(entering, places, -1), children)
@@ -92,7 +95,7 @@ class Novelty(Illuminating, trusted=True):
             return jnp.min(gaps, where=places < member[1], initial=jnp.inf)
 
         rooms = devices.map_in_blocks(room, (points.T, places))
-        worthy = materialize(scores.feasible & (rooms > 0))
+        worthy = materialize(archive.worthy(scores) & (rooms > 0))
         keys = jnp.where(worthy, -1 - ranking.sortable(jnp.nan_to_num(rooms)), places)
         best = ranking.order_by(keys)[: self.size]
         return rows.put(jnp.zeros_like(worthy), best, True), worthy

@@ -9,6 +9,7 @@ from jaxga.base.arithmetic import sums
 from jaxga.base.fusion import when
 from jaxga.base.pytree import Pytree
 from jaxga.members.scores import Scores
+from jaxga.operators.survival.archive import worthy
 
 _TOLERANCE = 1e-4  # of the score, up to which its rounding errors may add
 
@@ -22,8 +23,8 @@ class Tally(Pytree):
 
     @classmethod
     def of(cls, scores: Scores, capacity: int) -> Self:
-        gains = jnp.where(scores.feasible, scores.values / -capacity, 0)
-        count, score, size = sums(scores.feasible.astype(jnp.int32), gains, abs(gains))
+        gains = jnp.where(worthy(scores), scores.values / -capacity, 0)
+        count, score, size = sums(worthy(scores).astype(jnp.int32), gains, abs(gains))
         return cls(count, score, size * jnp.finfo(size.dtype).eps)
 
     def after(self, leaving: Scores, entering: Scores, every: Scores, capacity: int) -> "Tally":
