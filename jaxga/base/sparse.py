@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -20,18 +21,27 @@ def hits(key: Array, shape: tuple[int, ...], rate: ArrayLike) -> tuple[Array, Ar
 
     `rate` is one number, or one for each row.
     """
+    drawn = at_hits(key, shape, rate, lambda words, places: words, np.uint32)
+    return drawn != 0, drawn
+
+
+def at_hits(
+    key: Array, shape: tuple[int, ...], rate: ArrayLike, work: Callable[..., Array], dtype: Any
+) -> Array:
+    """Return `work(words, flat places)` at the `hits`, and else 0, at little cost if they are few."""
     size = math.prod(shape)
 
     def gene_by_gene() -> Array:
         first, second = random.blocks(key, size)
         rates = jnp.broadcast_to(jnp.reshape(rate, (-1, 1)), shape).ravel()
-        return materialize(jnp.where(random.chance(first, rates), second | np.uint32(1), 0))
+        words = materialize(jnp.where(random.chance(first, rates), second | np.uint32(1), 0))
+        done = work(words, slice(None))
+        return words if done is words else materialize(jnp.where(words != 0, done, 0))
 
     def note(drawn: Array, places: Array, words: Array) -> Array:
-        return drawn.at[places].set(words | np.uint32(1), mode="drop")
+        return drawn.at[places].set(work(words | np.uint32(1), places), mode="drop")
 
-    drawn = _either(key, size, rate, size, note, gene_by_gene).reshape(shape)
-    return drawn != 0, drawn
+    return _either(key, size, rate, size, note, gene_by_gene, dtype).reshape(shape)
 
 
 def flip_bits(key: Array, packed: Array, rate: ArrayLike) -> Array:
@@ -65,8 +75,9 @@ def _either(
     length: int,
     note: Callable[[Array, Array, Array], Array],
     at_any_rate: Callable[[], Array],
+    dtype: Any = np.uint32,
 ) -> Array:
-    """Return `length` words: from `at_any_rate`, or where that pays, by noting each hit in turn."""
+    """Return `length` entries: from `at_any_rate`, or where that pays, by noting each hit in turn."""
     if jnp.ndim(rate) or length not in _WORTH_JUMPING or genes not in _WORTH_JUMPING:
         return at_any_rate()
     low = jnp.less_equal(rate, _LOW_RATE)
@@ -86,7 +97,7 @@ def _either(
         zero = jnp.zeros_like(random.blocks(key, 1)[0][0])  # under shard_map, it varies by device
         # Under vmap both ways run, so at a high rate this one starts at the end.
         start = zero + jnp.where(low, 0, genes).astype(jnp.uint32)
-        first = jnp.uint32(0), start, jnp.broadcast_to(zero, length)
+        first = jnp.uint32(0), start, jnp.broadcast_to(zero.astype(dtype), length)
         return lax.while_loop(lambda carry: carry[1] < genes, jump, first)[2]
 
     # On an accelerator, a draw for every gene is one kernel, and a loop waits for the host.

@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxga.base import random, rows, sparse
 from jaxga.base.arithmetic import elementwise, power
+from jaxga.base.fusion import materialize
 from jaxga.operators.operator import Operator, RatedOperator
 from jaxga.spaces import BitString, Choice, Genomes, Integer, Permutation, Real, Space, permutation
 
@@ -82,10 +83,13 @@ class Polynomial(Mutation, trusted=True):
         self._settle_setting("eta")
 
     def mutate(self, key: Array, space: Real, genomes: Array, rate: Any) -> Array:
-        hit, words = sparse.hits(key, genomes.shape, rate)
-        place = (genomes - space.limits[0]) / space.width
-        moved = genomes + space.width * elementwise(self._move, words, place)
-        return jnp.where(hit, space.confine(moved), genomes)
+        place = materialize((genomes - space.limits[0]) / space.width).ravel()
+
+        def moves(words: Array, genes: Any) -> Array:
+            return materialize(self._move(words, materialize(place[genes])))
+
+        shares = sparse.at_hits(key, genomes.shape, rate, moves, place.dtype)
+        return jnp.where(shares != 0, space.confine(genomes + space.width * shares), genomes)
 
     def _move(self, words: Array, place: Array) -> Array:
         signed = 2 * random.uniform(words) - 1
