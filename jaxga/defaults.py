@@ -1,4 +1,4 @@
-"""What `presets.default` chooses for a space, a budget and a kind of objective."""
+"""What the defaults choose for a space, a budget and a kind of objective or of answer."""
 
 import math
 

@@ -28,7 +28,7 @@ def hits(key: Array, shape: tuple[int, ...], rate: ArrayLike) -> tuple[Array, Ar
 def at_hits(
     key: Array, shape: tuple[int, ...], rate: ArrayLike, work: Callable[..., Array], dtype: Any
 ) -> Array:
-    """Return `work(words, flat places)` at the `hits`, and else 0, at little cost if they are few."""
+    """Return `work(words, flat places)` at the `hits`, and else 0. It is cheap if they are few."""
     size = math.prod(shape)
 
     def gene_by_gene() -> Array:
@@ -77,7 +77,7 @@ def _either(
     at_any_rate: Callable[[], Array],
     dtype: Any = np.uint32,
 ) -> Array:
-    """Return `length` entries: from `at_any_rate`, or where that pays, by noting each hit in turn."""
+    """Return `length` entries: from `at_any_rate`, or where that pays, by noting hit by hit."""
     if jnp.ndim(rate) or length not in _WORTH_JUMPING or genes not in _WORTH_JUMPING:
         return at_any_rate()
     low = jnp.less_equal(rate, _LOW_RATE)

@@ -48,13 +48,12 @@ def stream(cells, *batches):
 @settings(max_examples=25)
 @given(seed=st.integers(0, 10**6), digits=st.integers(0, 3))
 def test_a_grid_holds_what_pyribs_holds(seed, digits):
-    from ribs.archives import GridArchive
-
+    ribs = pytest.importorskip("ribs.archives", reason="it comes with the benchmarks extra")
     generator = np.random.default_rng(seed)
     values = generator.normal(size=(6, BATCH)).round(digits)
     features = generator.uniform([-1.3, -0.5], [1.3, 3.5], (6, BATCH, 2)).round(digits)
     names = np.arange(values.size).reshape(values.shape)
-    theirs = GridArchive(solution_dim=1, dims=(5, 3), ranges=[(-1, 1), (0, 3)])
+    theirs = ribs.GridArchive(solution_dim=1, dims=(5, 3), ranges=[(-1, 1), (0, 3)])
     for batch in zip(names[..., None], values, features, strict=True):
         theirs.add(*batch)
     held, report, _ = stream(GRID, *map(members, -values, features, names))

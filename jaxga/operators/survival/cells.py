@@ -177,7 +177,7 @@ def _with(state: CellsState, cells: Array, children: Population, counts: Array) 
     if draws:
         draws = draws.replace(of_elites=rows.put_some(draws.of_elites, cells, counts))
     members, capacity = archive.placed(state.members, cells, children), len(state.filled)
-    uncounted = cells < 0  # and what holds the last place is never feasible
+    uncounted = cells < 0  # what holds the last place has failed or is infeasible
     leaving = rows.take(state.members.scores, cells).without(uncounted)
     tally = state.tally.after(leaving, children.scores.without(uncounted), members.scores, capacity)
     return state.replace(members=members, tally=tally, draws=draws)

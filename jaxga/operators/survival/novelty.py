@@ -22,9 +22,9 @@ class NoveltyState(Pytree):
 class Novelty(Illuminating, trusted=True):
     """Keeps the `size` solutions whose features lie furthest from those of any better one.
 
-    Each feature is measured as a share of the range that is held. Of equal values, the older counts
-    as the better, so with a constant value this is a search for novelty alone. Each generation
-    compares all pairs, so its time grows as the square of `size`.
+    Each feature is measured as a share of the range that is held. Of equal values, an elite counts
+    as better than a child, so with a constant value this is a search for novelty alone. Each
+    generation compares all pairs, so its time grows as the square of `size`.
     """
 
     size: int = static(default=1000)
