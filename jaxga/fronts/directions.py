@@ -23,7 +23,7 @@ def evenly_spread(count: int, objectives: int) -> np.ndarray:
         return np.linspace(np.eye(objectives)[0], np.eye(objectives)[-1], count)
     cuts = np.sort(np.random.default_rng(0).random((count, objectives - 1)))
     points = np.vstack([np.eye(objectives), np.diff(cuts, prepend=0, append=1)])[:count]
-    for step in np.geomspace(0.8, 0.05, _SPACING_STEPS) if 1 < count <= _MOST_SPACED else ():
+    for step in np.geomspace(0.5, 0.005, _SPACING_STEPS) if 1 < count <= _MOST_SPACED else ():
         squares = np.sum(points**2, axis=1)
         squares = np.maximum(squares + squares[:, None] - 2 * points @ points.T, 1e-12)
         np.fill_diagonal(squares, np.inf)
