@@ -1,5 +1,7 @@
 import gc
+import itertools
 import os
+from pathlib import Path
 
 import jax
 import matplotlib
@@ -7,11 +9,14 @@ import pytest
 from hypothesis import settings
 
 from jaxga.base import devices
+from jaxga.running.gpu import programs
 
 gc.set_threshold(50_000, 20, 100)  # JAX's caches make each full collection slow
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+_MAPS, _MOST_MAPS, _TESTS = Path("/proc/self/maps"), 35_000, itertools.count()  # of 65,530
 
 # Most tests compile much and compute little, so they skip LLVM's optimiser.
 _FLAGS = [
@@ -25,6 +30,15 @@ os.environ["XLA_FLAGS"] = " ".join(_FLAGS).strip()
 # JAX's CUDA plugin can compile with no card and none of the libraries that it would look for.
 os.environ.setdefault("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1")
 jax.config.update("jax_traceback_in_locations_limit", 0)
+
+
+@pytest.fixture(autouse=True)
+def room_to_compile():
+    """Each compiled kernel holds some memory maps, and XLA crashes once Linux allows no more."""
+    if _MAPS.exists() and next(_TESTS) % 5 == 0 and _MAPS.read_bytes().count(b"\n") > _MOST_MAPS:
+        programs.compiled.cache_clear()
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture

@@ -63,6 +63,7 @@ def test_a_larger_budget_goes_on_with_the_stored_choice(space, first, tmp_path):
     assert_same_result(result, jaxga.minimize(sphere, stored, evaluations=2000))
 
 
+@pytest.mark.slow
 def test_a_model_makes_the_most_of_a_small_budget():
     result = jaxga.minimize(mixed, MIXED, runs=5, evaluations=60)
     chance = jax.jit(

@@ -48,6 +48,7 @@ def test_onemax_at_odd_sizes(n, size):
     assert (result.solution.dtype, result.solution.tolist()) == (bool, [True] * n)
 
 
+@pytest.mark.slow
 def test_bits_do_not_drift_under_a_constant_objective():
     ga = presets.adaptive(Bits(33), population_size=12)
     result = jaxga.minimize(lambda bits: 1, ga, runs=200, generations=1000)

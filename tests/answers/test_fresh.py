@@ -38,6 +38,7 @@ def test_an_array_that_is_edited_in_place_is_seen(dtype, bound):
         np.testing.assert_allclose(result.solution, place, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_a_callback_whose_closure_differs_is_another_objective(monkeypatch):
     def objective(x):
         place = SETTINGS["place"]

@@ -87,6 +87,7 @@ def test_solutions_that_float32_cannot_tell_apart_get_64_bits():
         assert jaxga.minimize(jnp.sum, Choice(options), generations=2).solution == min(options)
 
 
+@pytest.mark.slow
 def test_a_widened_search_resumes_as_one(tmp_path):
     def search(generations, **options):
         return jaxga.minimize(offset, Real(-5, 5, 4), generations=generations, **options)

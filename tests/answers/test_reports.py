@@ -34,6 +34,7 @@ def test_the_violation_steers_where_the_value_is_nan():
     np.testing.assert_allclose(result.solution, 2, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_with_nothing_feasible_the_best_run_is_the_least_violating():
     result = jaxga.minimize(sphere, SPACE, constraints=lambda x: 9 - x[0], runs=6, generations=0)
     assert result.solution[:, 0].argmax() != 0

@@ -23,6 +23,7 @@ def simulated(x):
     [presets.default(SPACE), presets.memetic(SPACE, steps=2), jaxga.Islands(SMALL, 2, every=3)],
     ids=["default", "memetic", "islands"],
 )
+@pytest.mark.slow
 def test_the_result_has_the_aux_of_its_solution(ga, tmp_path):
     def search(generations, **options):
         return jaxga.minimize(simulated, ga, runs=2, generations=generations, **options)

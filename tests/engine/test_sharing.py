@@ -22,6 +22,7 @@ def test_gas_with_the_same_kind_of_state_get_one_structure():
     assert shared["adaptive"] == adaptive
 
 
+@pytest.mark.slow
 def test_sharing_a_program_changes_no_result():
     study = jaxga.compare(jnp.sum, STEADY, runs=2, generations=200)
     assert study["far"].unrepaired.all()

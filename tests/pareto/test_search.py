@@ -55,6 +55,7 @@ def test_the_default_finds_the_whole_front_of_each_space(name):
     )
 
 
+@pytest.mark.slow
 def test_the_archive_loses_nothing_of_a_front_that_is_larger_than_the_population():
     weights = np.array([[9, 4, 7, 1, 8, 3, 5, 2], [2, 8, 5, 9, 3, 7, 1, 6]])
     every = np.array(list(itertools.product([0, 1], repeat=8))) @ (weights.T * [1, -1])
@@ -65,6 +66,7 @@ def test_the_archive_loses_nothing_of_a_front_that_is_larger_than_the_population
     np.testing.assert_array_equal(front.values, wanted)
 
 
+@pytest.mark.slow
 def test_directions_are_flags_that_change_only_signs():
     plain = jaxga.pareto(two, NSGA2, generations=20)
     for flags in ([True, False], np.array([0, 1]), True):
@@ -102,6 +104,7 @@ def test_with_nothing_feasible_the_front_says_so_and_holds_the_least_violating()
     assert "infeasible" in repr(front)
 
 
+@pytest.mark.slow
 def test_nan_everywhere_is_an_error():
     with pytest.raises(ValueError, match="gave NaN for every one"):
         jaxga.pareto(lambda x: [x[0], jnp.nan], NSGA2, generations=2)

@@ -117,6 +117,7 @@ def test_a_costly_evaluation_is_forced_to_the_disk_before_the_next(path, monkeyp
     assert np.diff(seen).min() >= 1
 
 
+@pytest.mark.slow
 def test_the_cache_outlives_a_resume(path):
     objective, ga = (
         Counted(at=30),

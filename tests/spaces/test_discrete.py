@@ -147,6 +147,7 @@ def test_after_1000_generations_genes_keep_their_type_and_have_not_drifted():
     assert_frequencies(last["order"][:, 0, 0], np.full(3, 1 / 3))
 
 
+@pytest.mark.slow
 def test_spaces_with_one_solution_work_and_end():
     space = [Integer(3, 3), Choice([0.1]), Permutation(1), Permutation(2, cyclic=True)]
     result = jaxga.minimize(lambda s: s[0] * s[1], space, generations=3)
