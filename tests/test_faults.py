@@ -230,6 +230,7 @@ def test_a_function_that_returns_the_wrong_shape_is_named(part):
         ),
     ],
 )
+@pytest.mark.slow
 def test_odd_sizes_and_fixed_genes_work_and_stay_in_bounds(
     space, size, offspring, variation, survive
 ):

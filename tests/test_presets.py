@@ -41,6 +41,7 @@ def test_every_preset_steps_without_implicit_promotion(preset, space):
 
 
 @pytest.mark.parametrize(("n", "size"), [(1, 2), (3, 100), (31, 25), (33, 7)])
+@pytest.mark.slow
 def test_onemax_at_odd_sizes(n, size):
     result = jaxga.maximize(
         jnp.sum, presets.default(Bits(n), population_size=size), generations=400

@@ -32,9 +32,9 @@ def disagreement(labels: Array, weights: Array, kinds: int) -> Array:
     cells = labels + kinds * jnp.arange(genes, dtype=labels.dtype)[:, None]
     # Summed as integers: a GPU adds floats to one place in another order each time.
     unit = 2.0 ** (2 - jnp.finfo(weights.dtype).bits)
-    held = jnp.broadcast_to(jnp.round(weights / unit).astype(int)[:, None, None], cells.shape)
-    totals = jnp.zeros(genes * kinds, int).at[cells.ravel()].add(held.ravel())
-    shares = unit * totals.astype(float).reshape(genes, kinds)
+    rounded = jnp.round(weights / unit).astype(int)
+    held = jnp.broadcast_to(rounded[:, None, None], cells.shape)
+    totals = jnp.zeros(genes * kinds, int).at[cells.ravel()].add(held.ravel()).reshape(genes, kinds)
     # Not 1 - shares: rounding in the weights would give clones a little diversity.
-    others = jnp.maximum(shares.sum(axis=1, keepdims=True) / each - shares, 0)
+    shares, others = (unit * own.astype(float) for own in (totals, rounded.sum() - totals))
     return jnp.sum(shares * others, axis=1) / each

@@ -74,6 +74,7 @@ def test_so_is_one_that_builds_up_in_a_loop():
 
 
 @pytest.mark.parametrize("constant", [1e9, 1e7])
+@pytest.mark.slow
 def test_a_large_constant_term_does_not_hide_the_optimum(constant):
     result = jaxga.minimize(lambda x: constant + sphere(x - 1), Real(-5, 5, 4), evaluations=10_000)
     np.testing.assert_allclose(result.solution, 1, atol=1e-2)

@@ -59,6 +59,7 @@ def test_ask_and_tell_equal_step_and_run(ga):
 
 
 @each_ga
+@pytest.mark.slow
 def test_vmap_over_keys_equals_separate_runs(ga):
     keys = jax.random.split(KEY, 3)
     together = jax.jit(jax.vmap(lambda key: final_value(ga, key)))(keys)

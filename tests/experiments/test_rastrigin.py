@@ -31,6 +31,7 @@ def study(population, optimum, names, diversity="spread"):
 
 
 @pytest.mark.parametrize("population", REFERENCE)
+@pytest.mark.slow
 def test_runs_agree_with_the_reference(population):
     for name, result in study(population, 0.0, REFERENCE[population]).items():
         history, at = result.history, [10, 50, 1000]
@@ -49,6 +50,7 @@ def test_the_spread_form_ends_alike_wherever_the_optimum_lies(optimum):
         assert result.value.mean() == pytest.approx(REFERENCE[100][name][3], rel=0.25), name
 
 
+@pytest.mark.slow
 def test_the_coefficient_form_depends_on_where_the_optimum_lies():
     ends = [study(100, at, ["adaptive"], "coefficient")["adaptive"].value for at in (0.0, -4.0)]
     assert np.mean(ends, axis=1) == pytest.approx([0.30, 1.33], rel=0.25)

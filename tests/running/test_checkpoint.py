@@ -164,6 +164,7 @@ def test_another_direction_precision_or_study_is_refused(saved):
     ],
     ids=["schedule", "optimizer", "options", "bounds"],
 )
+@pytest.mark.slow
 def test_settings_are_known_by_what_they_hold_and_not_by_their_address(path, build):
     def search(ga):
         objective = sphere if ga.refinements else External(lambda solution: 0)

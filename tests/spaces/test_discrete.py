@@ -130,6 +130,7 @@ def test_a_child_is_crossed_in_all_its_parts_or_in_none():
     assert_share(a, 0.3)
 
 
+@pytest.mark.slow
 def test_after_1000_generations_genes_keep_their_type_and_have_not_drifted():
     space = {
         "bit": jaxga.Bits(1),
