@@ -43,12 +43,18 @@ def scatter_matrix(points: Array, unit: Array) -> Array:
     return product(offsets.T, offsets)
 
 
-def in_unit_cube(rows: Array, among: Array) -> Array:
-    """Return each column as a row, from 0 to 1 over some of the rows. Infinity is just outside."""
+def halved_columns(rows: Array, among: ArrayLike) -> tuple[Array, Array, Array]:
+    """Return half of each column as a row, with its least and greatest finite entry among some."""
     halves = materialize(rows.T / 2)  # whose range cannot overflow
-    known = among & jnp.isfinite(halves)
+    known = jnp.isfinite(halves) & among
     low = jnp.min(halves, axis=1, keepdims=True, where=known, initial=jnp.inf)
     high = jnp.max(halves, axis=1, keepdims=True, where=known, initial=-jnp.inf)
+    return halves, low, high
+
+
+def in_unit_cube(rows: Array, among: Array) -> Array:
+    """Return each column as a row, from 0 to 1 over some of the rows. Infinity is just outside."""
+    halves, low, high = halved_columns(rows, among)
     scaled = (halves - jnp.where(low <= high, low, 0)) / jnp.where(low < high, high - low, 1)
     return materialize(jnp.clip(scaled, -0.05, 1.05))
 

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxga.base import ranking, rows
+from jaxga.base.arithmetic import halved_columns
 from jaxga.base.fusion import materialize
 from jaxga.fronts.dominance import Sorted
 
@@ -21,10 +22,7 @@ def distances(members: Sorted) -> Array:
 
 def _finite(members: Sorted) -> Array:
     """Return a row for each objective, with the least or greatest cost in place of an infinity."""
-    columns = materialize(members.costs.T / 2)  # whose range cannot overflow
-    finite = jnp.isfinite(columns)
-    low = jnp.min(columns, axis=1, keepdims=True, where=finite, initial=jnp.inf)
-    high = jnp.max(columns, axis=1, keepdims=True, where=finite, initial=-jnp.inf)
+    columns, low, high = halved_columns(members.costs, True)
     return materialize(jnp.where(low <= high, jnp.clip(columns, low, high), 0))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self
 
-import jax
 import numpy as np
 
 from jaxga.base import rows
@@ -134,11 +133,7 @@ def one_by_one(solutions: Any) -> list[Any]:
 
 def _singly(solutions: Any) -> Function:
     """Return what makes a copy of the solution at an index, which a function is free to change."""
-    structure: Any
-    leaves, structure = jax.tree.flatten(solutions)
-    return lambda index: structure.unflatten(
-        leaf.item(index[0]) if leaf.ndim == 1 else leaf[index[0]].copy() for leaf in leaves
-    )
+    return lambda index: rows.item(solutions, index[0])
 
 
 def _unless_none(answer: Answer, source: str) -> Answer:

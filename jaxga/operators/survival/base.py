@@ -55,11 +55,6 @@ class Survival(Operator):
         """Return scalars to show in each step's info and in the history."""
         return {}
 
-    @property
-    def expects(self) -> Expected:
-        """What the objective must return."""
-        return Expected()
-
     def begin(self, key: Array, space: Space, population: Population) -> tuple[Population, Any]:
         """Return the first population and the state: by default, from `init` and `rank`."""
         state = self.init(space, population)
@@ -94,6 +89,11 @@ class Stateless(Survival):
 
 class Keeper(Survival, ABC):
     """A survival whose answer is a set of elites, such as a front, and not one best solution."""
+
+    @property
+    @abstractmethod
+    def expects(self) -> Expected:
+        """What the objective must return."""
 
     @property
     @abstractmethod
