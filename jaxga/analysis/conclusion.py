@@ -36,7 +36,7 @@ def conclude(
     if "best_remainder" in columns:
         columns["best"] = columns["best"].astype(float) + columns.pop("best_remainder")
     evaluations, failed = outcome.evaluations.exact(), outcome.failed.exact()
-    all_failed = (failed > 0) & np.isnan(outcome.online) & ~(violation > 0)
+    all_failed = (failed > 0) & np.isnan(np.asarray(outcome.online)) & ~(violation > 0)
     ended = ~np.isin(reasons, ["interrupted", "running", "error"])
     all_failed = (all_failed | (failed >= evaluations)) & ended
     x64 = jax.config.jax_enable_x64
@@ -165,7 +165,7 @@ def _listed(search: Search, outcome: Outcome) -> tuple[dict[str, Any], list[np.n
 def _feasible(members: Population) -> np.ndarray:
     scores = members.scores
     met = True if scores.violations is None else scores.violations <= 0
-    return np.asarray(scores.occupied & ~np.isnan(scores.values) & met)
+    return np.asarray(scores.occupied) & ~np.isnan(np.asarray(scores.values)) & np.asarray(met)
 
 
 def _history(columns: dict[str, np.ndarray], maximize: bool) -> History:
