@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from evosax.algorithms import SimpleGA
 from jax import Array
 
@@ -13,10 +14,38 @@ from benchmarks.timing import Contender
 from benchmarks.workloads import BOUND, Workload
 
 
+def _algorithm(workload: Workload) -> tuple[SimpleGA, Any]:
+    algorithm = SimpleGA(workload.population, jnp.zeros(workload.genes))
+    return algorithm, algorithm.default_params.replace(crossover_rate=0.5)
+
+
+def _first_population(workload: Workload, key: Array) -> Array:
+    shape = workload.population, workload.genes
+    return jax.random.uniform(key, shape, minval=-BOUND, maxval=BOUND)
+
+
+def in_a_python_loop(workload: Workload) -> Contender:
+    """Return one run through `ask` and `tell`, with NumPy's objective and keys made beforehand."""
+    algorithm, params = _algorithm(workload)
+    keys = list(jax.random.split(jax.random.key(0), 2 * workload.generations + 2))
+
+    def evaluate(population: Array) -> np.ndarray:
+        return workload.numpy_objective(np.asarray(population))
+
+    def run() -> Any:
+        population = _first_population(workload, keys[0])
+        state = algorithm.init(keys[1], population, evaluate(population), params)
+        for ask_key, tell_key in zip(keys[2::2], keys[3::2], strict=True):
+            population, state = algorithm.ask(ask_key, state, params)
+            state, _ = algorithm.tell(tell_key, population, evaluate(population), state, params)
+        return state
+
+    return run
+
+
 def contender(workload: Workload, threaded: bool) -> Contender:
     """Return all runs as jit(vmap(scan)); if `threaded`, a share of them on each core."""
-    algorithm = SimpleGA(workload.population, jnp.zeros(workload.genes))
-    params = algorithm.default_params.replace(crossover_rate=0.5)
+    algorithm, params = _algorithm(workload)
     evaluate = jax.vmap(workload.peer_objective)
 
     def step(state: Any, key: Array) -> tuple[Any, Array]:
@@ -27,8 +56,7 @@ def contender(workload: Workload, threaded: bool) -> Contender:
 
     def run(key: Array) -> Any:
         sample_key, init_key, loop_key = jax.random.split(key, 3)
-        shape = workload.population, workload.genes
-        population = jax.random.uniform(sample_key, shape, minval=-BOUND, maxval=BOUND)
+        population = _first_population(workload, sample_key)
         state = algorithm.init(init_key, population, evaluate(population), params)
         return jax.lax.scan(step, state, jax.random.split(loop_key, workload.generations))
 

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.experimental import xla_metadata
 from jax.sharding import Mesh, PartitionSpec
 
 from jaxga.base import rows
@@ -52,6 +53,17 @@ def compiler_options(mesh: Mesh, one_core: bool) -> dict[str, Any]:
     if mesh.devices.flat[0].platform == "cpu":
         return _CPU_OPTIONS | (_ONE_CORE_OPTIONS if one_core else {})
     return _GPU_OPTIONS if mesh.devices.flat[0].platform == "gpu" else {}
+
+
+def as_one_kernel(program: Callable[..., Any]) -> Callable[..., Any]:
+    """Have a CPU run a whole program as it runs a small loop: as one kernel, where it can.
+
+    Otherwise XLA deals the kernels out to threads, whose waking takes longer than a generation.
+    """
+    # Before 0.12, XLA fails on what it cannot put in one kernel.
+    if jax.__version_info__ < (0, 12) or accelerated() or len(in_use()) > 1:
+        return program
+    return xla_metadata.xla_metadata_call(program, xla_cpu_small_call="true", inlineable="false")
 
 
 def mesh_of(devices: Sequence[Any], parts: int | None = None) -> Mesh:

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from jax.tree_util import Partial
 
-from jaxga.base import checks, tracing
+from jaxga.base import checks, devices, tracing
 from jaxga.base.pytree import Part, Pytree, static, unshared
 from jaxga.base.tracing import Code
 
@@ -151,20 +151,31 @@ def read(use: Callable[..., Any], *arguments: Any) -> Reading:
     return Reading(leaves, structure, stamp)
 
 
-def jit(function: Compiled) -> Compiled:
+def jit(method: Compiled) -> Compiled:
     """Like `jax.jit`, with static keyword arguments. It reads functions anew after `forget`."""
 
     @functools.lru_cache(maxsize=256)
-    def with_settings(**settings: Any) -> tuple[Callable[..., Any], Callable[[Reading], Any]]:
-        use = usual_rules()(functools.partial(function, **settings))
-        return use, jax.jit(lambda reading: use(*reading.arguments))
+    def with_settings(**settings: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+        @usual_rules()
+        def use(owner: Any, *arguments: Any) -> Any:
+            (owner,) = owner.arguments if isinstance(owner, Reading) else (owner,)
+            return method(owner, *arguments, **settings)
 
-    @functools.wraps(function)
-    def call(*arguments: Any, **settings: Any) -> Any:
+        def compiled(reading: Reading, nested: bool) -> Any:
+            return (use if nested else devices.as_one_kernel(use))(*reading.arguments)
+
+        return use, jax.jit(compiled, static_argnums=1)
+
+    @functools.wraps(method)
+    def call(owner: Any, *rest: Any, **settings: Any) -> Any:
         use, compiled = with_settings(**settings)
-        if jax.sharding.get_abstract_mesh().manual_axes:  # where a trace from outside does not fit
-            return use(*arguments)
-        return compiled(_remembered(use, arguments))
+        if (mesh := jax.sharding.get_abstract_mesh()).manual_axes:  # no trace from outside fits
+            return use(owner, *rest)
+        leaves, structure = jax.tree.flatten(arguments := (_placed(owner, mesh), *rest))
+        nested = any(issubclass(kind, jax.core.Tracer) for kind in set(map(type, leaves)))
+        if _needs_no_reading(structure):
+            return compiled(Reading(leaves, structure, None), nested)
+        return compiled(read(use, *arguments) if nested else _remembered(use, arguments), nested)
 
     return cast(Compiled, call)
 
@@ -172,12 +183,25 @@ def jit(function: Compiled) -> Compiled:
 def forget() -> None:
     """Have each `jit` read its functions again, and let go of them."""
     _last_reading.cache_clear()
+    _needs_no_reading.cache_clear()
+
+
+def _placed(owner: Any, mesh: Hashable) -> Any:
+    """Return a trusted part flat and on the device, which halves the cost of passing it."""
+    last = _last_reading(id(owner), mesh, jax.config.jax_enable_x64)
+    if not last and not checks.is_traced(owner) and is_trusted(owner):
+        with jax.ensure_compile_time_eval():
+            last[:] = jax.device_put(Reading.of(owner)), owner  # which keeps its id its own
+    return last[0] if last else owner
+
+
+@functools.lru_cache(maxsize=16)
+def _needs_no_reading(structure: Any) -> bool:
+    return is_trusted(structure.unflatten([0] * structure.num_leaves))
 
 
 def _remembered(use: Callable[..., Any], arguments: Any) -> Reading:
     leaves, structure = _flattened(arguments)
-    if any(issubclass(kind, jax.core.Tracer) for kind in set(map(type, leaves))):
-        return read(use, *arguments)
     bound, identities = jax.tree.flatten([leaf for leaf in leaves if isinstance(leaf, Function)])
     last = _last_reading(use, structure, identities, _types([*leaves, *bound]))
     if not last:
@@ -195,9 +219,9 @@ def _remembered(use: Callable[..., Any], arguments: Any) -> Reading:
     return Reading(leaves, structure, last[0])
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=64)
 def _last_reading(*key: Hashable) -> list[Any]:
-    """Return the list that holds the stamp and the functions, once they have been read."""
+    """Return the list that holds what was read, once it has been."""
     return []
 
 

@@ -1,7 +1,8 @@
 """The base class of every value that passes through `jit`."""
 
 import dataclasses
-from collections.abc import Iterable
+import operator
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
@@ -18,6 +19,12 @@ def unshared(leaf: Any) -> Any:
     return leaf.view() if type(leaf) is np.ndarray else leaf
 
 
+def _getter(names: list[str]) -> Callable[[Any], tuple[Any, ...]]:
+    if len(names) > 1:
+        return operator.attrgetter(*names)
+    return (lambda node: (getattr(node, names[0]),)) if names else lambda node: ()
+
+
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(static,))
 class Pytree:
     """A frozen dataclass that is a pytree and compares by value.
@@ -31,9 +38,12 @@ class Pytree:
         fixed = [field.name for field in fields if field.metadata.get("static")]
         traced = [field.name for field in fields if field.name not in fixed]
 
+        names, leaves_of, settings_of = fixed + traced, _getter(traced), _getter(fixed)
+
         def flatten(node: Any) -> tuple[list[Any], tuple[Any, ...]]:
-            held = vars(node)
-            return [unshared(held[name]) for name in traced], tuple(held[name] for name in fixed)
+            # `unshared`, written out: a Python loop over `step` spends its time here.
+            leaves = [x.view() if type(x) is np.ndarray else x for x in leaves_of(node)]
+            return leaves, settings_of(node)
 
         def flatten_with_keys(node: Any) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
             children, settings = flatten(node)
@@ -41,7 +51,7 @@ class Pytree:
 
         def unflatten(settings: tuple[Any, ...], children: Iterable[Any]) -> Any:
             node = object.__new__(cls)
-            vars(node).update(zip(fixed + traced, (*settings, *children), strict=True))
+            node.__dict__.update(zip(names, (*settings, *children), strict=True))
             return node
 
         jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)

@@ -72,9 +72,16 @@ def smallest(keys: Array, count: int) -> Array:
     if count == 1:
         return jnp.argmin(keys).astype(jnp.int32)[None]
     if count == len(keys) - 1:
-        largest = count - jnp.argmax(keys[::-1]).astype(jnp.int32)
-        return jnp.where(index < largest, index, index + 1)
+        return jnp.where(index < largest(keys, 1), index, index + 1)
     return ranks(keys).ranked[:count]
+
+
+def largest(keys: Array, count: int) -> Array:
+    """Return the indices that `smallest` leaves out if it takes all but `count`."""
+    if count > 1:
+        return ranks(keys).ranked[-count:]
+    keys = materialize(keys)
+    return jnp.where(keys == keys.max(), lax.iota(jnp.int32, len(keys)), 0).max(keepdims=True)
 
 
 def least(entrants: Array, keys: Array) -> Array:

@@ -12,7 +12,7 @@ from jaxga import objectives
 from jaxga.base import checks, functions, random, rows
 from jaxga.base.pytree import Part
 from jaxga.engine import gradients
-from jaxga.engine.state import Run, RunState
+from jaxga.engine.state import Run, RunState, State
 from jaxga.members import diversity
 from jaxga.members.evaluation import Evaluation, Expected
 from jaxga.members.population import Population
@@ -95,13 +95,10 @@ class Algorithm(Generic[Run], Part, ABC):
         functions.forget()
         return state
 
-    @functions.jit
     def ask(self, state: Run) -> tuple[Any, Run]:
         """Return the next solutions to evaluate, and the state to `tell` their values to."""
-        if state.population is not None:
-            state = gradients.as_before(self.vary(lax.stop_gradient(state)), state)
-        assert state.asked is not None
-        return self.space.decode(state.asked.genomes), state
+        solutions, varied = self._ask(state)
+        return solutions, state.asking(varied)
 
     def tell(self, state: Run, values: Any, violations: Any = None) -> tuple[Run, Info]:
         """Finish a generation, and return the next state and its `info`.
@@ -114,10 +111,10 @@ class Algorithm(Generic[Run], Part, ABC):
         """
         if state.asked is None:
             raise ValueError("no solutions wait for values: tell takes the state that ask returned")
-        with functions.usual_rules():
-            batch = (len(state.asked),)
-            told = objectives.evaluations(values, violations, batch, jnp, expected=self.expects)
-            return self._tell(state, told)
+        if not (_is_plain(values) and (violations is None or _is_plain(violations))):
+            with functions.usual_rules():
+                values, violations = self._told(state, values, violations), None
+        return self._tell(state, values, violations)
 
     def step(self, state: Run, objective: Objective | Task) -> tuple[Run, Info]:
         """Run one generation: ask, evaluate, tell."""
@@ -264,7 +261,22 @@ class Algorithm(Generic[Run], Part, ABC):
         return gradients.at_best(ga.evaluate(state, lax.stop_gradient(task)), ga.space, task)
 
     @functions.jit
-    def _tell(self, state: Run, evaluation: Evaluation) -> tuple[Run, Info]:
+    def _ask(self, state: Run) -> tuple[Any, Run]:
+        """Return the solutions, and only what changes in the state: XLA would copy the rest."""
+        if state.population is not None:
+            state = self.vary(lax.stop_gradient(state))
+        assert state.asked is not None
+        return self.space.decode(state.asked.genomes), state.map(lambda s: State(s.key, s.asked))
+
+    def _told(self, state: Run, values: Any, violations: Any) -> Evaluation:
+        assert state.asked is not None
+        batch = (len(state.asked),)
+        return objectives.evaluations(values, violations, batch, jnp, expected=self.expects)
+
+    @functions.jit
+    def _tell(self, state: Run, values: Any, violations: Any) -> tuple[Run, Info]:
+        told = isinstance(values, Evaluation)
+        evaluation = values if told else self._told(state, values, violations)
         admitted = self.admit(*lax.stop_gradient((state, evaluation)))
         state = gradients.as_told(admitted, state, evaluation)
         return state, self.summary(state)
@@ -282,6 +294,11 @@ class Algorithm(Generic[Run], Part, ABC):
         state.evaluated()
         start = state.map(lambda own: own.settled(timed=task.every is not None))
         return lax.scan(lambda state, _: self._generation(state, task), start, length=generations)
+
+
+def _is_plain(values: Any) -> bool:
+    """Whether compiled code can take told values as they are, which is far quicker."""
+    return isinstance(values, Array) or (type(values) is np.ndarray and values.dtype.char in "fd")
 
 
 def require_in_range(count: Any) -> None:

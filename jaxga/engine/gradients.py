@@ -46,15 +46,6 @@ def as_told(state: Run, before: Run, told: Evaluation) -> Run:
     return state.map(attached, before, children=told)
 
 
-def as_before(state: Run, before: Run) -> Run:
-    """Return the state with a best value that depends on all that it did before."""
-
-    def attached(own: State, before: State) -> State:
-        return _depending_on(own, lambda values: values, before.evaluated()[1].best.values)
-
-    return state.map(attached, before)
-
-
 def _depending_on(state: State, source: Callable[..., Array], *inputs: Any) -> State:
     record = state.evaluated()[1]
     scores = record.best.scores.replace(values=_with_slope(source, record.best.values, inputs))

@@ -57,6 +57,9 @@ class Archipelago(Pytree):
         population, records = self.islands.evaluated()
         return _merged(population), records.pooled()
 
+    def asking(self, varied: Self) -> Self:
+        return self.replace(islands=self.islands.asking(varied.islands))
+
     def map(self, change: Callable[..., State], *others: Self, children: Any = None) -> Self:
         shares = [] if children is None else [_parted(children, len(self.isolated))]
         islands = [state.islands for state in (self, *others)]

@@ -190,7 +190,7 @@ class Search(Pytree):
     ) -> tuple[Population, Population]:
         """Return the elites and the best member, by the means of evaluations that are stacked."""
         members = without_clones(self.ga.space, elites.averaged(draws))
-        fresh = members.best.replace(scores=members.best.scores.replace(occupied=None))
+        fresh = members.best.in_every_place()
         best = best.replace(scores=best.scores.replace(integers=None, ranks=None))
         return self._among(members), rows.where(members.best.scores.comparable, fresh, best)
 

@@ -141,6 +141,7 @@ class RunState(Protocol):
     @property
     def population(self) -> Population | None: ...
     def evaluated(self) -> tuple[Population, Record]: ...
+    def asking(self, varied: Self) -> Self: ...
     def map(self, change: Callable[..., "State"], *others: Self, children: Any = None) -> Self: ...
 
 
@@ -177,6 +178,10 @@ class State(Pytree):
     def map(self, change: Callable[..., "State"], *others: Self, children: Any = None) -> "State":
         """Return `change` of each island's state, its other states and its share of a batch."""
         return change(self, *others, *([] if children is None else [children]))
+
+    def asking(self, varied: Self) -> Self:
+        """Return this very state with the key and the children of another."""
+        return self.replace(key=varied.key, asked=varied.asked)
 
     def settled(self, timed: bool) -> Self:
         """Return this state in the form that every step leaves, with a clock if it is `timed`."""

@@ -71,6 +71,10 @@ class Population(Pytree):
         """Return this population with the places of the `dropped` members empty."""
         return self.replace(scores=self.scores.without(dropped))
 
+    def in_every_place(self) -> Self:
+        """Undo `without`."""
+        return self.replace(scores=self.scores.replace(occupied=None))
+
     def ranked(self, ranks: Array | None) -> Self:
         """Return these members with the ranks by which selection is to order them."""
         return self.replace(scores=self.scores.replace(ranks=ranks))

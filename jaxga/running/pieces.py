@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxga.base import functions, ranking, transfer
+from jaxga.base import devices, functions, ranking, transfer
 from jaxga.base.functions import Reading
 from jaxga.base.fusion import when
 from jaxga.engine.goal import Standing
@@ -27,10 +27,13 @@ class Told(NamedTuple):
 
 
 @partial(jax.jit, static_argnums=0)
-@functions.usual_rules()
 def over_runs(piece: Any, reading: Reading, shared: Any, each: Any) -> Any:
-    shared, each = transfer.with_keys((shared, each))
-    return jax.lax.map(lambda own: piece(*reading.arguments, *shared, *own), each)
+    @devices.as_one_kernel
+    @functions.usual_rules()
+    def in_turn(reading: Reading, shared: Any, each: Any) -> Any:
+        return jax.lax.map(lambda own: piece(*reading.arguments, *shared, *own), each)
+
+    return transfer.without_keys(in_turn(reading, *transfer.with_keys((shared, each))))
 
 
 def start(search: Search, key: Array, run: Array) -> tuple[Genomes, Any]:

@@ -11,7 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxga.base import checks, random, sparse
-from jaxga.base.arithmetic import elementwise
+from jaxga.base.arithmetic import distances, elementwise
 from jaxga.base.fusion import rounded
 from jaxga.base.pytree import static
 from jaxga.spaces import arguments, statistics
@@ -121,7 +121,7 @@ class Real(Space, trusted=True):
         return self.confine(genomes + sigma * noise)
 
     def separation(self, first: Array, second: Array) -> Array:
-        return jnp.linalg.norm((first - second) / self.width, axis=-1)
+        return distances(first, second, self.width)
 
     def spread(self, genomes: Array, weights: Array) -> Array:
         _, deviation = self._moments(genomes, weights)

@@ -64,7 +64,7 @@ def placed(archive: Population, places: Array, children: Population) -> Populati
 
 def drawn(archive: Population, places: Array) -> Population:
     """Return the members at some places as a population."""
-    members = archive.replace(parent=None, scores=archive.scores.replace(occupied=None))
+    members = archive.in_every_place().replace(parent=None)
     return rows.gather(members, places).replace(parent=places)
 
 

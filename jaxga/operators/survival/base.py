@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxga.base import rows
@@ -67,8 +68,7 @@ class Survival(Operator):
         kept, state = self.step(key, space, parents, children, state)
         kept = materialize(checked_indices("survival", kept, len(parents)))
         strays = out_of_range(self, kept, len(parents) + len(children))
-        present = parents.replace(scores=parents.scores.replace(occupied=None))  # retired or not
-        population = rows.gather(present.join(children), kept)
+        population = rows.gather(parents.in_every_place().join(children), kept)
         return Survivors(self._ranked(space, population, state), state, None, strays)
 
     def _ranked(self, space: Space, population: Population, state: Any) -> Population:
@@ -76,6 +76,33 @@ class Survival(Operator):
         if ranks is None:
             return population
         return population.ranked(checked_indices("a survival's rank", ranks, len(population)))
+
+
+class InPlace(Survival, ABC):
+    """A survival in which each child takes one member's place, or none, and the others stay put."""
+
+    @abstractmethod
+    def places(self, key: Array, space: Space, parents: Population, children: Population) -> Array:
+        """Return a different place for each child, or -1."""
+
+    def __call__(
+        self, key: Array, space: Space, parents: Population, children: Population
+    ) -> Array:
+        old, new = jnp.split(jnp.arange(len(parents) + len(children), dtype=jnp.int32), [len(parents)])
+        return rows.put_some(old, self.places(key, space, parents, children), new)
+
+    def survive(
+        self, key: Array, space: Space, parents: Population, children: Population, state: Any
+    ) -> Survivors:
+        if not (self.trusted and state is None and are_few(children, parents)):
+            return super().survive(key, space, parents, children, state)
+        places = materialize(self.places(key, space, parents, children))
+        return Survivors(rows.put_some(parents.in_every_place(), places, children), state)
+
+
+def are_few(children: Population, parents: Population) -> bool:
+    """Whether it pays to write the children alone, and to leave the other members untouched."""
+    return 4 * len(children) <= len(parents)
 
 
 class Stateless(Survival):

@@ -127,7 +127,7 @@ class NonDominated(Keeper):
         ]
         novel = kept_first & ~jnp.roll(ordered.repeated, -1)
         flags = rows.put((none, none), ordered.indices, (undominated, novel))
-        members = members.replace(scores=members.scores.replace(occupied=None))  # retired or not
+        members = members.in_every_place()  # retired or not
         return _Chosen(rows.gather(members, kept).ranked(ranks), *flags)
 
 

@@ -9,13 +9,13 @@ from jaxga.base import checks, random, ranking, rows
 from jaxga.base.fusion import stored
 from jaxga.base.pytree import Pytree, static
 from jaxga.members.population import Population
-from jaxga.operators.survival.base import Survival
+from jaxga.operators.survival.base import InPlace, Survival, are_few
 from jaxga.spaces import Space
 
 _BLOCK = 32  # children compared with all members at once, which bounds the memory
 
 
-class ReplaceWorst(Survival, trusted=True):
+class ReplaceWorst(InPlace, trusted=True):
     """Every child enters, however bad, in place of the worst parents. The rest are the elites."""
 
     def check(self, space: Space, population_size: int, offspring: int) -> None:
@@ -25,9 +25,14 @@ class ReplaceWorst(Survival, trusted=True):
                 f"({population_size}); got {offspring}. survival.Best takes any number"
             )
 
+    def places(self, key: Array, space: Space, parents: Population, children: Population) -> Array:
+        return ranking.largest(parents.scores.order, len(children))
+
     def __call__(
         self, key: Array, space: Space, parents: Population, children: Population
     ) -> Array:
+        if are_few(children, parents):
+            return super().__call__(key, space, parents, children)
         elites = ranking.smallest(parents.scores.order, len(parents) - len(children))
         return jnp.concatenate([elites, len(parents) + jnp.arange(len(children), dtype=jnp.int32)])
 
@@ -45,12 +50,10 @@ class Best(Survival, trusted=True):
         return len(order) - 1 - ranking.smallest(order[::-1], len(parents))
 
 
-class ReplaceParent(Survival, trusted=True):
+class ReplaceParent(InPlace, trusted=True):
     """A child takes its first parent's place if it is no worse. Of several, the best does."""
 
-    def __call__(
-        self, key: Array, space: Space, parents: Population, children: Population
-    ) -> Array:
+    def places(self, key: Array, space: Space, parents: Population, children: Population) -> Array:
         return _contest(parents, children, children.parent)
 
 
@@ -109,12 +112,10 @@ def _forgiven(members: Population, width: Array) -> Population:
     return members.replace(scores=scores.replace(violations=violations, ranks=None))
 
 
-class ReplaceNearest(Survival, trusted=True):
+class ReplaceNearest(InPlace, trusted=True):
     """A child takes the place of the member nearest to it, if it is no worse. Niches persist."""
 
-    def __call__(
-        self, key: Array, space: Space, parents: Population, children: Population
-    ) -> Array:
+    def places(self, key: Array, space: Space, parents: Population, children: Population) -> Array:
         members = rows.take(space.locate(parents.genomes), None)
 
         def nearest(child: Any) -> Array:
@@ -124,7 +125,7 @@ class ReplaceNearest(Survival, trusted=True):
         return _contest(parents, children, lax.map(nearest, located, batch_size=_BLOCK))
 
 
-class Crowding(Survival, trusted=True):
+class Crowding(InPlace, trusted=True):
     """Each child replaces the nearest of `factor` candidates; of rivals for a place, the best.
 
     A candidate is the worst of `worst_of` random members. With `worst_of=1` this is De Jong's
@@ -140,9 +141,7 @@ class Crowding(Survival, trusted=True):
             worst_of=checks.whole("Crowding: worst_of", self.worst_of, 1),
         )
 
-    def __call__(
-        self, key: Array, space: Space, parents: Population, children: Population
-    ) -> Array:
+    def places(self, key: Array, space: Space, parents: Population, children: Population) -> Array:
         words = random.words(key, (self.worst_of, self.factor, len(children)))
         candidates = _worst_of(random.below(words, len(parents)), parents)
         distances = space.distance(
@@ -156,29 +155,23 @@ def _worst_of(drawn: Array, members: Population) -> Array:
     return ranking.tournament(drawn, ~members.scores.order)
 
 
-def _places(members: Population) -> Array:
-    return jnp.arange(len(members), dtype=jnp.int32)
-
-
 @stored
 def _order(members: Population) -> Array:
     return members.scores.order
 
 
 def _contest(parents: Population, children: Population, claimed: Array) -> Array:
-    """Return, for each place, the best child that claims it if that is no worse than its holder."""
-    order = parents.join(children).scores.order
-    claims = _best_claims(len(parents), claimed, children)
-    return jnp.where(order[claims] <= order[: len(parents)], claims, _places(parents))
+    """Return the places of the best claims whose children are no worse than the holders."""
+    holders, rivals = jnp.split(rows.take(parents.scores, claimed).join(children.scores).order, 2)
+    return jnp.where(rivals <= holders, _best_claims(len(parents), claimed, children), -1)
 
 
 def _best_claims(size: int, claimed: Array, children: Population) -> Array:
-    """Return, for each place, the best child that claims it, or else the parent that holds it."""
-    places, count = jnp.arange(size, dtype=jnp.int32), len(children)
-    if count == 1:
-        return jnp.where(places == claimed, size, places)
-    order = _order(children)
+    """Return the place that each child claims, or -1 unless it is the best that does."""
+    if (count := len(children)) == 1:
+        return claimed % size
+    order, own = _order(children), jnp.arange(count, dtype=jnp.int32)
     best = jnp.full(size, jnp.iinfo(order.dtype).max, order.dtype).at[claimed].min(order)
-    contenders = jnp.where(order == best[claimed], _places(children), count)
+    contenders = jnp.where(order == best[claimed], own, count)
     winner = jnp.full(size, count, jnp.int32).at[claimed].min(contenders)
-    return jnp.where(winner < count, size + winner, places)
+    return jnp.where(winner[claimed] == own, claimed % size, -1)
