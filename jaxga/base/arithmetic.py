@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxga.base.fusion import materialize
+from jaxga.base.fusion import by_platform, materialize
 
 _LONG_ROW = 128
 
@@ -85,7 +85,7 @@ def sum_over_rows(term: Callable[..., Array], *arrays: Array) -> Array:
         terms = jax.vmap(term)(*arrays)
         return terms.sum(axis=0, dtype=terms.dtype)
 
-    return lax.platform_dependent(*arrays, cpu=in_a_loop, default=at_once)
+    return by_platform(*arrays, cpu=in_a_loop, default=at_once)
 
 
 def distances(first: Array, second: Array, unit: Array) -> Array:
@@ -115,4 +115,4 @@ def _running(combine: Callable, neutral: float, at_once: Callable, values: Array
         start = jnp.full_like(values[0], neutral)
         return lax.scan(lambda total, new: (combine(total, new),) * 2, start, values)[1]
 
-    return lax.platform_dependent(values, cpu=in_a_loop, default=at_once)
+    return by_platform(values, cpu=in_a_loop, default=at_once)

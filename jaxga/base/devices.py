@@ -13,6 +13,7 @@ from jax.experimental import xla_metadata
 from jax.sharding import Mesh, PartitionSpec
 
 from jaxga.base import rows
+from jaxga.base.fusion import by_platform
 
 AXIS = "parts"
 _ACCELERATOR_BLOCK = 256
@@ -105,7 +106,7 @@ def in_blocks(function: Callable[[int], Any], count: int) -> Any:
     That wastes a CPU's time, and fills an accelerator.
     """
     block = min(count, _ACCELERATOR_BLOCK)
-    return lax.platform_dependent(cpu=partial(function, 1), default=partial(function, block))
+    return by_platform(cpu=partial(function, 1), default=partial(function, block))
 
 
 def map_in_blocks(function: Callable[[Any], Any], batch: Any) -> Any:
@@ -121,7 +122,7 @@ def map_rows(function: Callable[..., Any], *batches: Any) -> Any:
     """Map over the first axis: in turn on a CPU, where that stays in cache, or else at once."""
 
     mapped = partial(over_runs, lambda row: function(*row), batches)
-    return lax.platform_dependent(cpu=partial(mapped, False), default=partial(mapped, True))
+    return by_platform(cpu=partial(mapped, False), default=partial(mapped, True))
 
 
 def over_runs(function: Callable[[Any], Any], batch: Any, vectorized: bool) -> Any:

@@ -1,8 +1,8 @@
-"""Control over where XLA fuses operations, and over which it skips."""
+"""Control over where XLA fuses operations, over which it skips, and over which a platform gets."""
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,15 @@ from jax import Array, lax
 
 Tree = TypeVar("Tree")
 Arguments = ParamSpec("Arguments")
+# Inside `with only_for("cpu")`, `by_platform` need not trace its other way. JAX's caches know of it.
+only_for = jax.make_user_context("any platform")
+
+
+def by_platform(*given: Any, cpu: Callable[..., Tree], default: Callable[..., Tree]) -> Tree:
+    """Call `cpu` on a CPU, and `default` on an accelerator."""
+    if only_for.value == "cpu":
+        return cpu(*given)
+    return lax.platform_dependent(*given, cpu=cpu, default=default)
 
 
 def materialize(tree: Tree) -> Tree:
@@ -19,7 +28,7 @@ def materialize(tree: Tree) -> Tree:
     random generator several times over, and inside a gather it runs without vector instructions.
     On an accelerator, each store would cost a kernel.
     """
-    return lax.platform_dependent(tree, cpu=_on_the_cpu, default=lambda tree: tree)
+    return by_platform(tree, cpu=_on_the_cpu, default=lambda tree: tree)
 
 
 def stored(function: Callable[Arguments, Tree]) -> Callable[Arguments, Tree]:
@@ -34,7 +43,7 @@ def stored(function: Callable[Arguments, Tree]) -> Callable[Arguments, Tree]:
 
 def rounded(values: Array) -> Array:
     """Return values that hold no more than their type can: XLA may skip a cast and its inverse."""
-    return lax.platform_dependent(values, cpu=_on_the_cpu, default=lax.optimization_barrier)
+    return by_platform(values, cpu=_on_the_cpu, default=lax.optimization_barrier)
 
 
 def when(condition: Array, change: Callable[[Tree], Tree], tree: Tree) -> Tree:

@@ -1,5 +1,7 @@
 """32-bit digests of rows, by which clones are found without comparing their genes."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -17,6 +19,35 @@ def of_sequences(rows: Array) -> Array:
         rows = words.reshape(len(rows), -1)
     places = _scramble(1 + lax.iota(jnp.uint32, rows.shape[-1]))
     return of_sets(rows.astype(jnp.uint32) + places)
+
+
+class Table(NamedTuple):
+    """A set of digests, by open addressing: each costs a CPU the same time, however many there are.
+
+    0 marks an empty slot, so the digests 0 and 1 count as one.
+    """
+
+    slots: Array
+
+    @classmethod
+    def of(cls, digests: Array, room: int) -> tuple["Table", Array]:
+        """Return the set, with room for so many in all, and whether each digest is a repeat."""
+        empty = cls(jnp.zeros_like(digests, shape=1 << (2 * room).bit_length()))
+        return lax.scan(lambda table, own: (table.add(own), table.holds(own)), empty, digests)
+
+    def holds(self, digest: Array) -> Array:
+        return self.slots[self._slot(digest)] != 0
+
+    def add(self, digest: Array) -> "Table":
+        return Table(self.slots.at[self._slot(digest)].set(jnp.maximum(digest, 1)))
+
+    def _slot(self, digest: Array) -> Array:
+        digest, last = jnp.maximum(digest, 1), np.uint32(len(self.slots) - 1)
+
+        def is_another(slot: Array) -> Array:
+            return (self.slots[slot] != 0) & (self.slots[slot] != digest)
+
+        return lax.while_loop(is_another, lambda slot: (slot + 1) & last, digest & last)
 
 
 def _scramble(words: Array) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +9,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxga.base import masks, random
-from jaxga.base.fusion import materialize
+from jaxga.base.fusion import by_platform, materialize
 
 _LOW_RATE = 0.1  # above it, a draw for every gene is the faster way
 _WORTH_JUMPING = range(1024, 2**30)  # genes
@@ -21,33 +20,38 @@ def hits(key: Array, shape: tuple[int, ...], rate: ArrayLike) -> tuple[Array, Ar
 
     `rate` is one number, or one for each row.
     """
-    drawn = at_hits(key, shape, rate, lambda words, places: words, np.uint32)
+    none = jnp.zeros_like(random.blocks(key, 1)[0], shape=shape)
+    drawn = changed(key, none, rate, lambda words: words)
     return drawn != 0, drawn
 
 
-def at_hits(
-    key: Array, shape: tuple[int, ...], rate: ArrayLike, work: Callable[..., Array], dtype: Any
+def changed(
+    key: Array, genes: Array, rate: ArrayLike, new: Callable[..., Array], *arrays: Array
 ) -> Array:
-    """Return `work(words, flat places)` at the `hits`, and else 0. It is cheap if they are few."""
-    size = math.prod(shape)
+    """Return the genes with `new(words, *arrays)` at the `hits`, which is cheap if they are few.
 
-    def gene_by_gene() -> Array:
-        first, second = random.blocks(key, size)
-        rates = jnp.broadcast_to(jnp.reshape(rate, (-1, 1)), shape).ravel()
+    Each of the arrays has one number, one for each gene of a row, or the shape of the genes.
+    """
+
+    def gene_by_gene(flat: Array) -> Array:
+        first, second = random.blocks(key, genes.size)
+        rates = jnp.broadcast_to(jnp.reshape(rate, (-1, 1)), genes.shape).ravel()
         words = materialize(jnp.where(random.chance(first, rates), second | np.uint32(1), 0))
-        done = work(words, slice(None))
-        return words if done is words else materialize(jnp.where(words != 0, done, 0))
+        drawn = new(words.reshape(genes.shape), *arrays)
+        return jnp.where(words != 0, drawn.ravel(), flat)
 
-    def note(drawn: Array, places: Array, words: Array) -> Array:
-        return drawn.at[places].set(work(words | np.uint32(1), places), mode="drop")
+    def note(flat: Array, places: Array, words: Array) -> Array:
+        own = materialize([x.ravel()[places % x.size] if x.ndim else x for x in arrays])
+        return flat.at[places].set(new(words | np.uint32(1), *own), mode="drop")
 
-    return _either(key, size, rate, size, note, gene_by_gene, dtype).reshape(shape)
+    flat = materialize(genes).ravel()
+    return _either(key, genes.size, rate, flat, note, gene_by_gene).reshape(genes.shape)
 
 
 def flip_bits(key: Array, packed: Array, rate: ArrayLike) -> Array:
     """Return rows of words with each bit flipped with chance `rate`, one number or one a row."""
 
-    def word_by_word() -> Array:
+    def word_by_word(flat: Array) -> Array:
         decay = jnp.broadcast_to(_decay(jnp.reshape(rate, (-1, 1))), packed.shape).ravel()
 
         def jump(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -56,15 +60,14 @@ def flip_bits(key: Array, packed: Array, rate: ArrayLike) -> Array:
             place = materialize(start + _gaps(first ^ second, decay, masks.WORD))
             return turn + 1, place + 1, flips | (np.uint32(1) << place)
 
-        none = jnp.zeros_like(packed.ravel())
-        return lax.while_loop(lambda c: c[1].min() < masks.WORD, jump, (jnp.uint32(0), none, none))[
-            2
-        ]
+        start = jnp.uint32(0), jnp.zeros_like(flat), flat
+        return lax.while_loop(lambda carry: carry[1].min() < masks.WORD, jump, start)[2]
 
     def note(flips: Array, places: Array, words: Array) -> Array:
         return flips.at[places >> 5].add(np.uint32(1) << (places & 31), mode="drop")
 
-    flips = _either(key, masks.WORD * packed.size, rate, packed.size, note, word_by_word)
+    none = jnp.zeros_like(packed.ravel())
+    flips = _either(key, masks.WORD * packed.size, rate, none, note, word_by_word)
     return packed ^ flips.reshape(packed.shape)
 
 
@@ -72,14 +75,13 @@ def _either(
     key: Array,
     genes: int,
     rate: ArrayLike,
-    length: int,
+    entries: Array,
     note: Callable[[Array, Array, Array], Array],
-    at_any_rate: Callable[[], Array],
-    dtype: Any = np.uint32,
+    at_any_rate: Callable[[Array], Array],
 ) -> Array:
-    """Return `length` entries: from `at_any_rate`, or where that pays, by noting hit by hit."""
-    if jnp.ndim(rate) or length not in _WORTH_JUMPING or genes not in _WORTH_JUMPING:
-        return at_any_rate()
+    """Return the entries after `at_any_rate`, or where that pays, after noting hit by hit."""
+    if jnp.ndim(rate) or len(entries) not in _WORTH_JUMPING or genes not in _WORTH_JUMPING:
+        return at_any_rate(entries)
     low = jnp.less_equal(rate, _LOW_RATE)
     count = max(math.isqrt(genes) // 8 * 16, genes // 128)  # jumps in each of a few turns
 
@@ -93,17 +95,14 @@ def _either(
         )
         return turn + 1, start, note(noted, places, second)
 
-    def from_hit_to_hit() -> Array:
-        zero = jnp.zeros_like(random.blocks(key, 1)[0][0])  # under shard_map, it varies by device
-        # Under vmap both ways run, so at a high rate this one starts at the end.
-        start = zero + jnp.where(low, 0, genes).astype(jnp.uint32)
-        first = jnp.uint32(0), start, jnp.broadcast_to(zero.astype(dtype), length)
-        return lax.while_loop(lambda carry: carry[1] < genes, jump, first)[2]
+    def from_hit_to_hit(entries: Array) -> Array:
+        # At a high rate this starts at the end. The loop works in place.
+        start = jnp.full_like(entries[0], jnp.where(low, 0, genes), jnp.uint32)
+        noted = lax.while_loop(lambda c: c[1] < genes, jump, (jnp.uint32(0), start, entries))[2]
+        return lax.cond(low, lambda same: same, at_any_rate, noted)
 
     # On an accelerator, a draw for every gene is one kernel, and a loop waits for the host.
-    return lax.platform_dependent(
-        cpu=lambda: lax.cond(low, from_hit_to_hit, at_any_rate), default=at_any_rate
-    )
+    return by_platform(entries, cpu=from_hit_to_hit, default=at_any_rate)
 
 
 def _decay(rate: ArrayLike) -> Array:

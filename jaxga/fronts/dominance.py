@@ -1,16 +1,19 @@
 """Non-dominated sorting, in memory that grows only as the number of members."""
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxga.base import ranking
+from jaxga.base import ranking, rows
 from jaxga.base.arithmetic import running_sum
-from jaxga.base.fusion import materialize
+from jaxga.base.fusion import by_platform, materialize
+
+_MOST_WITHOUT_STRIPS = 1000  # members
 
 
 class Sorted(NamedTuple):
@@ -40,9 +43,12 @@ def sort(costs: Array, eligible: Array, needed: int) -> Sorted:
     repeated = eligible & ranking.equal_to_previous(*keys)
     # From here on, a member dominates just those after it that are no better in the later keys.
     keys, distinct = keys[1:] or keys, eligible & ~repeated
-    front = lax.platform_dependent(
+    in_turn = _by_binary_search if len(keys) == 1 else _member_by_member
+    if len(keys) == 2 and len(costs) > _MOST_WITHOUT_STRIPS:
+        in_turn = _by_strips
+    front = by_platform(
         *materialize(([jnp.where(distinct, key, last) for key in keys], distinct)),
-        cpu=_by_binary_search if len(keys) == 1 else _member_by_member,
+        cpu=in_turn,
         default=functools.partial(_front_by_front, needed),
     )
     return Sorted(indices, costs[indices], jnp.where(distinct, front, len(costs)), repeated)
@@ -81,6 +87,39 @@ def _member_by_member(keys: Sequence[Array], distinct: Array) -> Array:
         return _with(front, member, jnp.max(jnp.where(dominates, front, -1)) + 1)
 
     return lax.fori_loop(0, len(distinct), place, jnp.full_like(distinct, -1, jnp.int32))
+
+
+def _by_strips(keys: Sequence[Array], distinct: Array) -> Array:
+    """For three objectives: each member takes time as the square root of their number.
+
+    The order by each key is cut into strips. A member that dominates another shares one of its two
+    strips, or else lies in lower ones of both, for which a table holds the last front.
+    """
+    size = len(distinct)
+    width = math.isqrt(size) // 8 * 8 + 8
+    along, members = jnp.arange(width, dtype=jnp.int32), jnp.arange(size, dtype=jnp.int32)
+    orders = [ranking.order_by(key) for key in keys]
+    ranks = [rows.put(members, order, members) for order in orders]
+    crossing = [jnp.pad(ranks[1 - i][order], (0, width**2 - size)) for i, order in enumerate(orders)]
+
+    def beside(fronts: Array, others: Array, strip: Array, own: Array, other: Array) -> Array:
+        fronts, others = (_at(x.reshape(width, width), strip) for x in (fronts, others))
+        return jnp.where((strip * width + along < own) & (others < other), fronts, -1)
+
+    def place(carry: tuple[list[Array], Array], member: Any) -> tuple[Any, Array]:
+        (fronts, table), (own, strips) = carry, member
+        lower = jnp.where(along < strips[0], _at(table, strips[1]), -1)
+        near = map(beside, fronts, crossing, strips, own, own[::-1])
+        front = materialize(functools.reduce(jnp.maximum, near, lower).max() + 1)
+        column = lax.dynamic_index_in_dim(table, strips[0], 1, allow_negative_indices=False)
+        column = jnp.maximum(column, jnp.where(along > strips[1], front, -1)[:, None])
+        table = lax.dynamic_update_index_in_dim(
+            table, column, strips[0], 1, allow_negative_indices=False
+        )
+        return (list(map(_with, fronts, own, [front, front])), table), front
+
+    none, strips = jnp.full_like(crossing[0], -1), [rank // width for rank in ranks]
+    return lax.scan(place, ([none, none], none.reshape(width, width)), (ranks, strips))[1]
 
 
 def _front_by_front(needed: int, keys: Sequence[Array], distinct: Array) -> Array:

@@ -83,12 +83,9 @@ class Polynomial(Mutation, trusted=True):
         self._settle_setting("eta")
 
     def mutate(self, key: Array, space: Real, genomes: Array, rate: Any) -> Array:
-        place = materialize((genomes - space.limits[0]) / space.width).ravel()
-
-        def moves(words: Array, genes: Any) -> Array:
-            return materialize(self._move(words, materialize(place[genes])))
-
-        shares = sparse.at_hits(key, genomes.shape, rate, moves, place.dtype)
+        place = materialize((genomes - space.limits[0]) / space.width)
+        moves = partial(elementwise, self._move)
+        shares = sparse.changed(key, jnp.zeros_like(genomes), rate, moves, place)
         return jnp.where(shares != 0, space.confine(genomes + space.width * shares), genomes)
 
     def _move(self, words: Array, place: Array) -> Array:

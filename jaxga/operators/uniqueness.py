@@ -8,13 +8,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxga.base import checks, devices, random, rows
+from jaxga.base import checks, devices, hashing, random, rows
 from jaxga.base.pytree import static
 from jaxga.operators.operator import Operator
 from jaxga.spaces import BitString, Genomes, Space
 
 # A clone that moved by a mere rounding error would still waste its evaluation.
 _CLONE_STEP = 0.02
+_MOST_SCANNED = 512  # digests; among more, a CPU finds a clone sooner in a hash table
 
 
 class Uniqueness(Operator, trusted=True):
@@ -102,11 +103,13 @@ class _Repair:
     def in_blocks(self, key: Array, children: Genomes, size: int) -> tuple[Genomes, Array]:
         """Repair the children a block at a time, each against the members and earlier blocks."""
         count, offset = rows.count(children), rows.count(self.members)
+        if size == 1 and isinstance(self.metric, _Digests) and count + offset > _MOST_SCANNED:
+            return self._by_hashing(key, children)
 
         def next_block(index: Array, carry: tuple[Any, Any, Array]) -> tuple[Any, Any, Array]:
             children, pool, unrepaired = carry
             start = index * size
-            block = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, start, size), children)
+            block = _block(children, start, size)
             block_key = random.fold_in(key, index)
             block, failures = self.block(block_key, block, count - start, pool, offset + start)
             pool = _put(pool, self.metric.locate(block), offset + start)
@@ -125,6 +128,8 @@ class _Repair:
 
         def still_near(genomes: Genomes, moving: Array) -> Array:
             located = self.metric.locate(genomes)
+            if isinstance(pool, hashing.Table):
+                return moving & pool.holds(located[0])
             blocked = (self._near(located, pool) & (jnp.arange(rows.count(pool)) < fixed)).any(1)
             if len(row) > 1:
                 # A child yields to the siblings before it, and to those that have come to rest.
@@ -144,6 +149,23 @@ class _Repair:
         )
         return block, moving.sum(dtype=jnp.int32)
 
+    def _by_hashing(self, key: Array, children: Genomes) -> tuple[Genomes, Array]:
+        """Find all the clones in one pass, and then move each in turn."""
+        count, digests = rows.count(children), self.metric.locate(rows.join(self.members, children))
+        table, repeats = hashing.Table.of(digests, len(digests) + count)
+        (clones,) = jnp.nonzero(repeats[-count:], size=count)
+
+        def next_clone(index: Array, carry: tuple[Any, Any, Array]) -> tuple[Any, Any, Array]:
+            (children, table, unrepaired), place = carry, clones[index]
+            own = _block(children, place, 1)
+            own, failures = self.block(random.fold_in(key, place), own, 1, table, None)
+            table = table.add(self.metric.locate(own)[0])
+            return _put(children, own, place), table, unrepaired + failures
+
+        start = children, table, rows.zeros(children)[0]
+        children, _, unrepaired = lax.fori_loop(0, repeats[-count:].sum(), next_clone, start)
+        return children, unrepaired
+
     def _near(self, located: Any, others: Any) -> Array:
         column = rows.take(located, (slice(None), None))
         distances = self.metric.separation(column, rows.take(others, None))
@@ -154,6 +176,10 @@ class _Repair:
             return self.space.restore_allele(key, genomes, self.members)
         reach = _CLONE_STEP if isinstance(self.metric, _Digests) else self.required
         return self.space.nudge(key, genomes, reach)
+
+
+def _block(batch: Any, start: Array, size: int) -> Any:
+    return jax.tree.map(lambda leaf: lax.dynamic_slice_in_dim(leaf, start, size), batch)
 
 
 def _put(batch: Any, block: Any, start: Array) -> Any:

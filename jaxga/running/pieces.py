@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxga.base import devices, functions, ranking, transfer
 from jaxga.base.functions import Reading
-from jaxga.base.fusion import when
+from jaxga.base.fusion import only_for, when
 from jaxga.engine.goal import Standing
 from jaxga.engine.search import Search
 from jaxga.engine.state import State
@@ -31,7 +31,8 @@ def over_runs(piece: Any, reading: Reading, shared: Any, each: Any) -> Any:
     @devices.as_one_kernel
     @functions.usual_rules()
     def in_turn(reading: Reading, shared: Any, each: Any) -> Any:
-        return jax.lax.map(lambda own: piece(*reading.arguments, *shared, *own), each)
+        with only_for("cpu"):
+            return jax.lax.map(lambda own: piece(*reading.arguments, *shared, *own), each)
 
     return transfer.without_keys(in_turn(reading, *transfer.with_keys((shared, each))))
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.stages import Lowered
 
-from jaxga.base import devices, functions, random, rows, transfer
+from jaxga.base import devices, functions, fusion, random, rows, transfer
 from jaxga.base.functions import Reading
 from jaxga.engine.search import Search
 from jaxga.running.layout import Layout
@@ -101,7 +101,8 @@ class Program:
 
         placed = jax.tree.map(lambda shape: shape.sharding or everywhere, self._reading)
         given = layout.by_run if piece.method is Search.start else layout.of_states
-        with jax.set_mesh(layout.mesh if layout.split == "data" else None):
+        meshed = jax.set_mesh(layout.mesh if layout.split == "data" else None)
+        with meshed, fusion.only_for(layout.mesh.devices.flat[0].platform):
             return jax.jit(
                 on_all_devices,
                 in_shardings=(placed, everywhere, given),

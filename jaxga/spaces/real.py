@@ -82,7 +82,7 @@ class Real(Space, trusted=True):
         return bool(np.any((low < high) & (coarse[0] | coarse[1])))
 
     def sample(self, key: Array, count: int) -> Array:
-        return self._from_words(random.words(key, (count, self.genes)))
+        return _between(random.words(key, (count, self.genes)), *self.limits)
 
     def encode(self, solutions: Any) -> Array:
         batch = arguments.as_batch(solutions, self.shape)
@@ -109,8 +109,7 @@ class Real(Space, trusted=True):
         return jnp.where(genomes > low, jnp.where(genomes < high, genomes, high), low)
 
     def resample(self, key: Array, genomes: Array, rate: ArrayLike) -> Array:
-        hit, words = sparse.hits(key, (len(genomes), self.genes), rate)
-        return jnp.where(hit, self._from_words(words), genomes)
+        return sparse.changed(key, genomes, rate, _between, *self.limits)
 
     def nudge(self, key: Array, genomes: Array, reach: ArrayLike) -> Array:
         low, high = self.limits
@@ -135,10 +134,6 @@ class Real(Space, trusted=True):
         bound = jnp.asarray(bound, float)
         bound = jnp.broadcast_to(bound, self.shape).ravel() if bound.ndim else bound
         return jnp.log(bound) if self.log else bound
-
-    def _from_words(self, words: Array) -> Array:
-        low, high = self.limits
-        return jnp.minimum(low + random.uniform(words) * (high - low), high)
 
     def _moments(self, genomes: Array, weights: Array) -> tuple[Array, Array]:
         return statistics.moments(genomes, weights, self.limits[0], self.width)
@@ -195,6 +190,10 @@ class RealTree(Real, trusted=True):
             leaf.reshape(len(genomes), *shape)
             for leaf, shape in zip(leaves, self.shapes, strict=True)
         )
+
+
+def _between(words: Array, low: Array, high: Array) -> Array:
+    return jnp.minimum(low + random.uniform(words) * (high - low), high)
 
 
 def _cast_within(genes: Array, low: Array, high: Array, dtype: Any) -> Array:

@@ -1,12 +1,21 @@
+import contextlib
+
 import jax
 import pytest
 from jax import lax
 
 from jaxga import kernel
-from jaxga.base import devices
+from jaxga.base import devices, fusion
 from jaxga.running.gpu import programs
 from tests.kernel.emulator import Emulator
 from tests.kernel.support import real_card
+
+
+class _NoPromise(contextlib.nullcontext):
+    value = None
+
+    def __call__(self, platform):
+        return self
 
 
 # Not for the package: in a folder with no __init__.py, that lasts into the tests of other folders.
@@ -15,6 +24,7 @@ def branches_of_an_accelerator():
     """Have XLA take the branches that a kernel takes: a CPU's own draw other random numbers."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lax, "platform_dependent", lambda *given, default, **_: default(*given))
+        patch.setattr(fusion, "only_for", _NoPromise())
         jax.clear_caches()
         programs.compiled.cache_clear()
         yield

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxga.base import checks, random, ranking, rows
-from jaxga.base.fusion import stored
+from jaxga.base.fusion import materialize, stored
 from jaxga.base.pytree import Pytree, static
 from jaxga.members.population import Population
-from jaxga.operators.survival.base import InPlace, Survival, are_few
+from jaxga.operators.survival.base import InPlace, Survival, Survivors, are_few
 from jaxga.spaces import Space
 
 _BLOCK = 32  # children compared with all members at once, which bounds the memory
@@ -33,8 +33,21 @@ class ReplaceWorst(InPlace, trusted=True):
     ) -> Array:
         if are_few(children, parents):
             return super().__call__(key, space, parents, children)
-        elites = ranking.smallest(parents.scores.order, len(parents) - len(children))
-        return jnp.concatenate([elites, len(parents) + jnp.arange(len(children), dtype=jnp.int32)])
+        new = len(parents) + jnp.arange(len(children), dtype=jnp.int32)
+        return jnp.concatenate([_elites(parents, children), new])
+
+    def survive(
+        self, key: Array, space: Space, parents: Population, children: Population, state: Any
+    ) -> Survivors:
+        if are_few(children, parents) or not self.trusted:
+            return super().survive(key, space, parents, children, state)
+        # Joined, and not gathered, the rows go straight to their places: one pass for two.
+        elites = rows.gather(parents.in_every_place(), _elites(parents, children))
+        return Survivors(materialize(elites.join(children)), state)
+
+
+def _elites(parents: Population, children: Population) -> Array:
+    return ranking.smallest(parents.scores.order, len(parents) - len(children))
 
 
 class Best(Survival, trusted=True):
