@@ -14,9 +14,9 @@ import jax.numpy as jnp
 import pandas as pd
 
 import jaxga
-from jaxga import presets
 from benchmarks.timing import Contender, machine, race
 from benchmarks.workloads import WORKLOADS, Workload
+from jaxga import presets
 
 BASE = WORKLOADS["paper"]
 SIZES = ("runs", "population", "genes", "generations")
@@ -50,7 +50,8 @@ def _trade_off(objectives: int, x: Any) -> Any:
 def defaults(members: int) -> dict[str, Contender]:
     """Return a few generations of each default, with so many members."""
     options: Any = {"generations": 12, "progress": False}
-    reals, size = jaxga.Real(0, 1, 24), {"population_size": members}
+    size: Any = {"population_size": members}
+    reals = jaxga.Real(0, 1, 24)
     spaces = {
         "reals": reals,
         "bits": jaxga.Bits(200),
@@ -58,7 +59,7 @@ def defaults(members: int) -> dict[str, Contender]:
         "permutation": jaxga.Permutation(40),
         "mixed": {"x": reals, "on": jaxga.Bits(30)},
     }
-    calls = {
+    calls: dict[str, Contender] = {
         name: partial(jaxga.minimize, _total, presets.default(space, **size), **options)
         for name, space in spaces.items()
     }
@@ -66,7 +67,9 @@ def defaults(members: int) -> dict[str, Contender]:
         front = partial(_trade_off, count), presets.pareto(reals, **size)
         calls[f"{count} objectives"] = partial(jaxga.pareto, *front, **options)
     cells = presets.illuminate(reals, jaxga.Grid(0, 12, (50, 50)), **size)
-    return calls | {"archive": partial(jaxga.illuminate, jaxga.problems.projection, cells, **options)}
+    return calls | {
+        "archive": partial(jaxga.illuminate, jaxga.problems.projection, cells, **options)
+    }
 
 
 def growth_of_defaults(members: int) -> pd.DataFrame:
@@ -91,7 +94,9 @@ def peak_megabytes() -> dict[int, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
     parser.add_argument("--presets", nargs="+", choices=PRESETS, default=PRESETS)
-    parser.add_argument("--defaults", type=int, help="instead, grow each default from so many members")
+    parser.add_argument(
+        "--defaults", type=int, help="instead, grow each default from so many members"
+    )
     flags = parser.parse_args()
     if flags.defaults:
         print(machine(), growth_of_defaults(flags.defaults).round(1), sep="\n")

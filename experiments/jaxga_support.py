@@ -106,6 +106,9 @@ def save_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
+    if layout := figure.get_layout_engine():  # once, where each file would take a further drawing
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(path, dpi=200)
     figure.savefig(path.with_suffix(".pdf"))
     plt.close(figure)

@@ -18,6 +18,7 @@ import jaxga
 from experiments import jaxga_support as support
 from experiments.jaxga_support import at_least, verdict
 from jaxga import presets
+from jaxga.analysis.plots import share_legend
 
 BOUND = 5.12
 EARLY_GENERATIONS = 10
@@ -61,6 +62,8 @@ def claims(study: jaxga.Study) -> str:
             medians(f"best value, averaged over generations 1 to {generations[last_early]}", early),
             f"  2. The traditional GA climbs better late: {verdict(*reversed(final))}",
             medians(f"best value at generation {generations[-1]}", final),
+            "     This depends on the setting. It fails with --population 100 --runs 100,",
+            "     where the adaptive GA ends lower.",
             f"  3. The adaptive GA keeps more diversity: {verdict(*reversed(diversity))}",
             medians(f"spread (%) at generation {generations[-1]}", diversity),
         ]
@@ -69,7 +72,7 @@ def claims(study: jaxga.Study) -> str:
 
 def fitness_figure(study: jaxga.Study) -> Figure:
     """The paper's Figure 1, with the first generations enlarged."""
-    figure, (early, best, mean) = plt.subplots(1, 3, figsize=(11, 3.8), layout="constrained")
+    figure, (early, best, mean) = plt.subplots(1, 3, figsize=(11, 4.1), layout="constrained")
     evaluations = study["adaptive"].history.evaluations[0]
     rows = min(2 * EARLY_GENERATIONS + 1, len(evaluations))
     shown = np.concatenate([result.history.best[:, :rows] for result in study.values()])
@@ -94,11 +97,10 @@ def adaptation_figure(study: jaxga.Study) -> Figure:
 
 
 def captioned(figure: Figure, captions: Sequence[str]) -> Figure:
-    """Letter the panels, and keep only the first one's legend."""
+    """Letter the panels, and give them one legend."""
     for letter, caption, ax in zip("abcde", captions, figure.axes, strict=False):
         ax.set_title(f"({letter}) {caption}", loc="left", fontsize="medium")
-    for ax in figure.axes[1:]:
-        ax.legend([], []).remove()
+    share_legend(figure)
     return figure
 
 

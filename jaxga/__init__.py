@@ -6,6 +6,8 @@ from jaxga.analysis.front import Front
 from jaxga.analysis.history import History
 from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
+from jaxga.analysis.suite import Suite
+from jaxga.analysis.sweep import sweep
 from jaxga.base.pytree import static
 from jaxga.engine.algorithm import Algorithm
 from jaxga.engine.ga import GA
@@ -35,6 +37,7 @@ from jaxga.operators.variation import Breed, Variation
 from jaxga.running.ask_tell import AskTell
 from jaxga.running.entries import compare, illuminate, maximize, minimize, pareto
 from jaxga.running.explanation import Explanation, explain
+from jaxga.running.solver import Solver
 from jaxga.spaces import (
     BinaryCoded,
     Bits,
@@ -90,10 +93,12 @@ __all__ = [
     "Scores",
     "Sharded",
     "Simplex",
+    "Solver",
     "Space",
     "State",
     "Study",
     "Subset",
+    "Suite",
     "Surrogate",
     "Uniqueness",
     "Variation",
@@ -112,4 +117,5 @@ __all__ = [
     "selection",
     "static",
     "survival",
+    "sweep",
 ]

@@ -83,7 +83,10 @@ def default(
 
 @_preset
 def cma(space: Any, *, population_size: int | None = None, **settings: Any) -> GA:
-    """CMA-ES on reals and integers, with restarts that widen it. `settings` go to `jaxga.CMA`."""
+    """CMA-ES on reals and integers, with restarts that widen it. `settings` go to `jaxga.CMA`.
+
+    Unless it is given, `population_size` grows slowly with the number of genes.
+    """
     size = _size(population_size) or defaults.least_size(as_space(space))
     variation = defaults.in_rounds(CMA(**settings))
     return GA(space, size, size, variation, survival=survival.ReplaceParent())
@@ -95,6 +98,8 @@ def evolution_strategy(space: Any, *, population_size: int | None = None, reach:
 
     Its cost grows only as the number of weights, and it averages over noise. `reach` is the most
     that the first steps may be, as a share of the range.
+
+    Unless it is given, `population_size` grows slowly with the number of genes.
     """
     settings = {"rotate": False, "noisy": True, "reach": reach}
     return defaults.strategy(as_space(space), _size(population_size), **settings)
@@ -106,6 +111,8 @@ def niching(space: Any, *, population_size: int | None = None) -> GA:
 
     On reals, 400 members climb and clear each other, and hold up to 368 optima. Elsewhere there are
     100, no child is a clone, and a child competes only with the member nearest to it.
+
+    Give `population_size` for another number of members.
     """
     space = as_space(space)
     if defaults.is_continuous(space):
@@ -126,6 +133,8 @@ def memetic(
     """Differential variation on reals, with gradient steps: L-BFGS, or any optax `optimizer`.
 
     `settings` go to `jaxga.Refine`.
+
+    Unless it is given, `population_size` grows slowly with the number of genes.
     """
     size = _size(population_size) or defaults.usual_size(as_space(space))
     variation = Refine(Restart(Differential(), when_level=True), optimizer or LBFGS(), **settings)
@@ -154,14 +163,20 @@ def pareto(
 
 @_preset
 def nsga2(space: Any, *, population_size: int = 100) -> GA:
-    """Deb's NSGA-II, for `jaxga.pareto`: fronts, and crowding distance within them."""
+    """Deb's NSGA-II, for `jaxga.pareto`: fronts, and crowding distance within them.
+
+    It has `population_size` members, and as many children in each generation.
+    """
     breed = Breed(selection.Tournament(2), crossover.Natural(0.9), mutation.Natural())
     return defaults.elitist(as_space(space), population_size, breed, survival.CrowdingDistance())
 
 
 @_preset
 def nsga3(space: Any, *, population_size: int = 100) -> GA:
-    """Deb and Jain's NSGA-III, for `jaxga.pareto`: fronts, and a direction for each member."""
+    """Deb and Jain's NSGA-III, for `jaxga.pareto`: fronts, and a direction for each member.
+
+    It has `population_size` members, and as many children in each generation.
+    """
     space = as_space(space)
     cross = crossover.SBX(1, eta=30) if defaults.is_continuous(space) else crossover.Natural(1)
     breed = Breed(selection.Tournament(2), cross, mutation.Natural())
@@ -199,7 +214,15 @@ def map_elites(
     iso: Any = 0.01,
     line: Any = 0.2,
 ) -> GA:
-    """Mouret and Clune's MAP-Elites: children of random elites, by `crossover.IsoLine`."""
+    """Mouret and Clune's MAP-Elites: children of random elites, by `crossover.IsoLine`.
+
+    Args:
+        space: A space, or a pytree of spaces.
+        cells: A `Grid`, a `Voronoi` or a `Novelty`.
+        population_size: The children of each generation.
+        iso: The step in every gene, as a share of its range.
+        line: The step along the parents' line, as a share of their distance.
+    """
     mutate = None if defaults.is_continuous(as_space(space)) else mutation.Natural()
     breed = Breed(selection.Tournament(1), crossover.IsoLine(1, iso, line), mutate)
     return GA(space, population_size, population_size, breed, survival=checked_cells(cells))
@@ -219,6 +242,8 @@ def cma_mae(
     """Fontaine and Nikolaidis's CMA-MAE, on reals and integers: see `jaxga.Emitters`.
 
     Each of the `emitters` makes a `batch` of children. `settings` go to `jaxga.CMA`.
+
+    `cells` is a `Grid` or a `Voronoi`. `learning_rate` and `floor` go to `jaxga.Emitters`.
     """
     variation = Emitters(cells, emitters, CMA(**settings), learning_rate, floor)
     size = variation.count * checks.whole("batch", batch, 2)
@@ -234,7 +259,15 @@ def traditional(
     crossover_rate: Any = 0.8,
     mutation_rate: Any = 0.01,
 ) -> GA:
-    """The fixed-rate control of Mc Ginley's paper: generational, with one elite."""
+    """The fixed-rate control of Mc Ginley's paper: generational, with one elite.
+
+    Args:
+        space: A space, or a pytree of spaces.
+        population_size: The number of members.
+        tournament_size: How many members compete to be each parent.
+        crossover_rate: The chance that a child mixes two parents.
+        mutation_rate: The chance that a gene is drawn afresh.
+    """
     breed = Breed(
         selection.Tournament(tournament_size),
         crossover.Uniform(crossover_rate),
@@ -245,13 +278,23 @@ def traditional(
 
 @_preset
 def adaptive(space: Any, *, population_size: int = 100, **settings: Any) -> GA:
-    """Mc Ginley's adaptive GA: generational, with one elite. `settings` go to `jaxga.Adaptive`."""
+    """Mc Ginley's adaptive GA: generational, with one elite. `settings` go to `jaxga.Adaptive`.
+
+    It has `population_size` members.
+    """
     return GA(space, population_size, variation=Adaptive(**settings))
 
 
 @_preset
 def holland(space: Any, *, population_size: int = 50, lower_bound: Any = None) -> GA:
-    """Holland's R1 as Mauldin ran it: steady state, roulette, and the worst member replaced."""
+    """Holland's R1 as Mauldin ran it: steady state, roulette, and the worst member replaced.
+
+    Args:
+        space: A space, or a pytree of spaces.
+        population_size: The number of members.
+        lower_bound: A least possible cost, from which the roulette then measures fitness. Without
+            one, it measures from the worst member.
+    """
     # Half of all resets leave a bit as it was, so bits flip at 0.0001.
     breed = Breed(selection.Roulette(lower_bound), crossover.TwoPoint(1), mutation.Reset(0.0002))
     return GA(space, population_size, 1, breed)
@@ -266,7 +309,15 @@ def crowding(
     worst_of: int = 3,
     lower_bound: Any = None,
 ) -> GA:
-    """R1 in which a child replaces a similar member. `worst_of=1` is De Jong's own form."""
+    """R1 in which a child replaces a similar member. `worst_of=1` is De Jong's own form.
+
+    Args:
+        space: A space, or a pytree of spaces.
+        population_size: The number of members.
+        factor: The candidates for replacement, of which the nearest to the child goes.
+        worst_of: Each candidate is the worst of so many random members.
+        lower_bound: As for `holland`.
+    """
     r1 = holland(space, population_size=population_size, lower_bound=lower_bound)
     return r1.replace(survival=survival.Crowding(factor, worst_of))
 
@@ -281,7 +332,16 @@ def uniqueness(
     crowding_factor: int | None = None,
     lower_bound: Any = None,
 ) -> GA:
-    """R1 with Mauldin's uniqueness: by default 12 bits, or elsewhere 2% of the unit diagonal."""
+    """R1 with Mauldin's uniqueness: by default 12 bits, or elsewhere 2% of the unit diagonal.
+
+    Args:
+        space: A space, or a pytree of spaces.
+        population_size: The number of members.
+        distance: How far each child must be from every member, at first.
+        shrink_over: The evaluations over which that falls to its least, or `None` to keep it.
+        crowding_factor: With one, a child replaces a similar member, as in `crowding`.
+        lower_bound: As for `holland`.
+    """
     r1 = holland(space, population_size=population_size, lower_bound=lower_bound)
     if distance is None:
         distance = _usual_distance(r1.space)
@@ -291,14 +351,20 @@ def uniqueness(
 
 @_preset
 def random_search(space: Any, *, population_size: int = 50) -> GA:
-    """A control: every child is drawn afresh, and the population holds the best so far."""
+    """A control: every child is drawn afresh, and the population holds the best so far.
+
+    It has `population_size` members.
+    """
     breed = Breed(selection.TheBest(), crossover=None, mutation=mutation.Afresh())
     return GA(space, population_size, population_size, breed, survival=survival.Best())
 
 
 @_preset
 def hill_climbing(space: Any, *, population_size: int = 50) -> GA:
-    """A control: the best member makes one smallest move, and keeps it if it is no worse."""
+    """A control: the best member makes one smallest move, and keeps it if it is no worse.
+
+    It has `population_size` members.
+    """
     breed = Breed(selection.TheBest(), crossover=None, mutation=mutation.Nudge())
     return GA(space, population_size, 1, breed, survival=survival.ReplaceParent())
 

@@ -1,5 +1,6 @@
 """The manual runs as it is written: every Python block of every page, and every notebook."""
 
+import inspect
 import re
 import subprocess
 import sys
@@ -68,3 +69,24 @@ def test_no_block_escapes_the_checks():
     fences = {kind for page in PAGES for kind in re.findall(r"^```(\w+)", page.read_text(), re.M)}
     assert fences <= {"python", "sh", "text"}
     assert [page.name for page in PAGES if "```sh" in page.read_text()] == ["README.md"]
+
+
+def public_callables():
+    listed = {getattr(jaxga, name) for name in jaxga.__all__}
+    listed |= {x for x in vars(jaxga.presets).values() if hasattr(x, "__wrapped__")}
+    for module in jaxga.selection, jaxga.crossover, jaxga.mutation, jaxga.survival:
+        listed |= {x for x in vars(module).values() if getattr(x, "trusted", False)}
+    return {x for x in listed if callable(x)}
+
+
+def test_every_public_argument_is_named_in_a_docstring():
+    missing = []
+    for public in public_callables():
+        bases = inspect.getmro(public) if inspect.isclass(public) else [public]
+        text = " ".join(base.__doc__ or "" for base in bases if base.__module__.startswith("jaxga"))
+        if re.search(r"arguments\s+are\s+those\s+of\s+`minimize`", text):
+            text += jaxga.minimize.__doc__
+        for name in inspect.signature(public).parameters:
+            if name != "space" and not re.search(rf"`{name}\b|\b{name}:", text):
+                missing.append(f"{public.__module__}.{public.__name__}: {name}")
+    assert sorted(missing) == []

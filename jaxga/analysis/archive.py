@@ -89,9 +89,7 @@ class Archive(Collection):
         return Ranking(f"QD score from {reference:.4g}", True, scores, reference)
 
     @classmethod
-    def plot_all(
-        cls, reports: Mapping[Any, Self], ranking: Ranking, logx: bool, ax: "Axes | None"
-    ) -> "Figure":
+    def plot_all(cls, reports: Mapping[Any, Self], ranking: Ranking, **style: Any) -> "Figure":
         from jaxga.analysis.plots import plot_curves
 
         def from_the_offset(archive: Self) -> History:
@@ -99,7 +97,7 @@ class Archive(Collection):
             return History({**history, "qd_score": history.qd_score + offset * history.coverage})
 
         histories = {name: from_the_offset(archive) for name, archive in reports.items()}
-        return plot_curves(histories, True, "qd_score", logx, ax)
+        return plot_curves(histories, True, "qd_score", **style)
 
     @property
     def _elite_values(self) -> np.ndarray:

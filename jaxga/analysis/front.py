@@ -105,13 +105,13 @@ class Front(Collection):
         return Ranking(f"Hypervolume from ({point})", True, scores, reference)
 
     @classmethod
-    def plot_all(
-        cls, reports: Mapping[Any, Self], ranking: Ranking, logx: bool, ax: "Axes | None"
-    ) -> "Figure":
+    def plot_all(cls, reports: Mapping[Any, Self], ranking: Ranking, **style: Any) -> "Figure":
         from jaxga.analysis.front_plots import plot_fronts
 
         medians = {name: ranking.median_run(name) for name in reports}
-        return plot_fronts({name: reports[name].values[i] for name, i in medians.items()}, None, ax)
+        return plot_fronts(
+            {name: reports[name].values[i] for name, i in medians.items()}, None, style["ax"]
+        )
 
     @property
     def _signs(self) -> np.ndarray:

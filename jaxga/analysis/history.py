@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class History(Mapping[str, np.ndarray]):
-    """Columns with one entry for each recorded generation: `history.best` or `history["best"]`.
+    """Holds `columns` with an entry for each recorded generation, such as `history.best`.
 
     Every history has `generation`, `evaluations`, `best` (so far), `mean` (of the population) and
     `diversity`. The adaptive GA adds `pd`, `wpd`, `crossover_rate`, `mutation_rate` and

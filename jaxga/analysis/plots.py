@@ -1,13 +1,15 @@
 """Curves of a history against evaluations."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.ticker import EngFormatter
 
 from jaxga.analysis.history import History
@@ -34,12 +36,20 @@ _LABELS = {
     "qd_score": "QD score",
     "niches": "Niches settled",
 }
-_LOG_SCALE_RATIO = 30
+_LOG_RATIO = 30
+_PANELS_IN_A_ROW = 4
+_OWN = "jaxga"
 _POINTS_ON_LOG_AXIS = 50
 
 
 def plot_curves(
-    histories: Mapping[Any, History], maximize: bool, column: str, logx: bool, ax: Axes | None
+    histories: Mapping[Any, History],
+    maximize: bool,
+    column: str,
+    *,
+    logx: bool,
+    logy: bool | None,
+    ax: Axes | None,
 ) -> Figure:
     """Draw the median and quartiles of `column` for each history that has it; `None` is no name."""
     known = dict.fromkeys(name for history in histories.values() for name in history)
@@ -61,8 +71,9 @@ def plot_curves(
         ax.fill_between(evaluations, low, high, color=colour, alpha=0.18, linewidth=0)
         bands.append(band[np.isfinite(band)])
 
-    if column in ("best", "mean") and _spans_decades(np.concatenate(bands)):
-        ax.set_yscale("log")
+    values = np.concatenate(bands)
+    if column in ("best", "mean") and _spans_decades(values) if logy is None else logy:
+        _in_decades(ax, values)
     ax.set_xlabel("Evaluations")
     ax.set_ylabel(_LABELS.get(column, column), parse_math=False)
     ax.set_xscale("log" if logx else "linear")
@@ -75,8 +86,33 @@ def plot_curves(
     return figure_of(ax)
 
 
+def plot_panels(names: Sequence[Any], draw: Callable[[Any, Axes], None]) -> Figure:
+    """Draw a titled panel for each name. They share the first one's legend, which stands below."""
+    rows = math.ceil(len(names) / _PANELS_IN_A_ROW)
+    columns = math.ceil(len(names) / rows)
+    figure = plt.figure(figsize=(max(3.8 * columns, 6.4), 3.2 * rows + 0.4), layout="constrained")
+    for place, name in enumerate(names):
+        draw(name, ax := figure.add_subplot(rows, columns, place + 1))
+        ax.set_title(str(name), loc="left", fontsize="medium", parse_math=False)
+    share_legend(figure)
+    return figure
+
+
+def share_legend(figure: Figure) -> None:
+    """Replace the panels' legends by one below them all."""
+    legends = [legend for ax in figure.axes if (legend := ax.get_legend())]
+    handles: list[Any] = legends[0].legend_handles
+    labels = [text.get_text() for text in legends[0].get_texts()]
+    fitting = int(figure.get_figwidth() / (0.7 + 0.09 * max(map(len, labels))))  # inches
+    options: Any = {"loc": "outside lower center", "ncols": max(fitting, 1), "frameon": False}
+    _as_plain_text(figure.legend(handles, labels, **options))
+    for legend in legends:
+        legend.remove()
+
+
 def new_axes(projection: str | None = None) -> Axes:
-    return plt.figure(figsize=(6.4, 4), layout="constrained").add_subplot(projection=projection)
+    figure = plt.figure(figsize=(6.4, 4), layout="constrained")
+    return figure.add_subplot(projection=projection, gid=_OWN)
 
 
 def labels_for(kind: str, count: int, names: Sequence[str] | None) -> list[str]:
@@ -99,10 +135,36 @@ def _evenly_in_log(evaluations: np.ndarray) -> np.ndarray:
 
 
 def _spans_decades(values: np.ndarray) -> bool:
-    return len(values) > 0 and 0 < values.min() < values.max() / _LOG_SCALE_RATIO
+    positive = values[values > 0]
+    return len(positive) > 0 and values.min() >= 0 and positive.min() < values.max() / _LOG_RATIO
+
+
+def _in_decades(ax: Axes, values: np.ndarray) -> None:
+    """Make the y axis logarithmic, but linear below the least magnitude if values reach 0."""
+    if not len(sizes := abs(values[values != 0])):
+        return
+    if values.min() > 0:
+        ax.set_yscale("log")
+        return
+    least, most = np.floor(np.log10(sizes.min())), np.log10(sizes.max())
+    ax.set_yscale("symlog", linthresh=10.0**least, linscale=max((most - least) / 8, 0.5))
+    ax.yaxis.get_major_locator().set_params(numticks=8)  # type: ignore[call-arg]
+    if values.min() == 0:
+        ax.set_ylim(-0.25 * 10.0**least, 10.0 ** (most + 0.05 * (most - least + 1)))
 
 
 def add_legend(ax: Axes, lines: Mapping[Any, Any]) -> None:
-    legend = ax.legend(list(lines.values()), list(map(str, lines)), frameon=False)
+    """Put it beside a figure of our own. The layout around other axes is the caller's."""
+    own = ax.get_gid() == _OWN
+    place: Any = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if own else {}
+    legend = ax.legend(list(lines.values()), list(map(str, lines)), frameon=False, **place)
+    _as_plain_text(legend)
+    if own:
+        figure = figure_of(ax)
+        width, height = np.divide(legend.get_window_extent().size, figure.dpi)
+        figure.set_size_inches(figure.get_figwidth() + width, max(height + 0.8, 4))
+
+
+def _as_plain_text(legend: Legend) -> None:
     for text in legend.get_texts():
         text.set_parse_math(False)  # a name with dollar signs is not a formula

@@ -15,7 +15,6 @@ from jaxga.analysis.history import History
 from jaxga.base import rows
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
@@ -103,9 +102,7 @@ class Report(ABC):
 
     @classmethod
     @abstractmethod
-    def plot_all(
-        cls, reports: Mapping[Any, Self], ranking: Ranking, logx: bool, ax: "Axes | None"
-    ) -> "Figure":
+    def plot_all(cls, reports: Mapping[Any, Self], ranking: Ranking, **style: Any) -> "Figure":
         """Return a study's usual plot of such reports."""
 
     def __getitem__(self, index: Any) -> Self:

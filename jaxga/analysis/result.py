@@ -61,12 +61,20 @@ class Result(Report):
         return solutions, 0 - costs if self.maximize else costs
 
     def plot(
-        self, column: str = "best", *, logx: bool = False, ax: "Axes | None" = None
+        self,
+        column: str = "best",
+        *,
+        logx: bool = False,
+        logy: bool | None = None,
+        ax: "Axes | None" = None,
     ) -> "Figure":
-        """Draw a column of the history against evaluations: the median run and the middle half."""
+        """Draw a column of the history against evaluations: the median run and the middle half.
+
+        The arguments are those of `Study.plot`.
+        """
         from jaxga.analysis.plots import plot_curves
 
-        return plot_curves({None: self.history}, self.maximize, column, logx, ax)
+        return plot_curves({None: self.history}, self.maximize, column, logx=logx, logy=logy, ax=ax)
 
     def to_dataframe(self) -> "DataFrame":
         """Return the history with one row for each run and recorded generation."""
@@ -80,13 +88,11 @@ class Result(Report):
         return Ranking("Best value", next(iter(reports.values())).maximize, scores)
 
     @classmethod
-    def plot_all(
-        cls, reports: Mapping[Any, Self], ranking: Ranking, logx: bool, ax: "Axes | None"
-    ) -> "Figure":
+    def plot_all(cls, reports: Mapping[Any, Self], ranking: Ranking, **style: Any) -> "Figure":
         from jaxga.analysis.plots import plot_curves
 
         histories = {name: result.history for name, result in reports.items()}
-        return plot_curves(histories, ranking.maximize, "best", logx, ax)
+        return plot_curves(histories, ranking.maximize, "best", **style)
 
     def _summary(self) -> tuple[str, dict[str, str]]:
         best, facts = self.best_run, dict[str, str]()

@@ -10,7 +10,7 @@ from scipy import stats
 
 from jaxga.analysis.quantiles import finite, quantiles, restored
 from jaxga.analysis.report import Ranking, Report
-from jaxga.analysis.tables import Table
+from jaxga.analysis.tables import Table, labelled
 
 _MOST_COUNTED = 300  # runs, for which every assignment of signs is counted
 
@@ -24,7 +24,6 @@ def summary(results: Mapping[Any, Report], ranking: Ranking) -> pd.DataFrame:
         ci_low, ci_high = _median_interval(finite(scores, ranking.maximize))
         rows.append(
             {
-                "algorithm": name,
                 "median": median,
                 "q1": low,
                 "q3": high,
@@ -34,21 +33,46 @@ def summary(results: Mapping[Any, Report], ranking: Ranking) -> pd.DataFrame:
                 "failed_runs": np.sum(~result.feasible),
             }
         )
-    return Table(rows)
+    return labelled(Table(rows), "algorithm", list(results))
 
 
-def paired_tests(ranking: Ranking) -> pd.DataFrame:
+def paired_tests(ranking: Ranking, against: Any) -> pd.DataFrame:
     """Return a row for each pair of algorithms, comparing run i of one with run i of the other."""
+    names = list(ranking.scores)
+    if not (against is None or against in names):
+        raise ValueError(f"against must be one of {', '.join(map(repr, names))}; got {against!r}")
+    others = ((name, against) for name in names if name != against)
+    pairs = itertools.combinations(names, 2) if against is None else others
     costs = {
         name: finite(scores, ranking.maximize) * (-1 if ranking.maximize else 1)
         for name, scores in ranking.scores.items()
     }
     rows = [
-        (first, second, *_signed_rank_test(costs[second] - costs[first]))
-        for first, second in itertools.combinations(costs, 2)
+        (first, second, *_signed_rank_test(costs[second] - costs[first])) for first, second in pairs
     ]
     table = Table(rows, columns=["first", "second", "wins", "losses", "effect", "p"])
     return table.assign(p_holm=holm(table["p"].to_numpy(float)))
+
+
+def friedman(ranks: np.ndarray) -> tuple[float, float]:
+    """Return Friedman's statistic for a row of ranks from each problem, and its p-value.
+
+    That comes from shuffling each row, as the usual chi-square is far off for a few problems.
+    """
+    offsets = ranks - ranks.mean()
+    if not offsets.any():
+        return 0.0, 1.0
+
+    def statistic(*columns: np.ndarray, axis: int = 0) -> np.ndarray:
+        totals = sum(column.sum(axis=axis) ** 2 for column in columns)
+        return (len(columns) - 1) * totals / np.sum(offsets**2)
+
+    if len(ranks) == 1:
+        return float(statistic(*offsets.T)), 1.0
+    test = stats.permutation_test(
+        offsets.T, statistic, permutation_type="samples", alternative="greater", rng=0
+    )
+    return float(test.statistic), float(test.pvalue)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Several algorithms, compared over the same seeds."""
 
 import functools
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,25 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class Study(Mapping[Any, Any]):
+class Printed(ABC):
+    """Shows itself as some tables: in text, or in a notebook as HTML."""
+
+    @abstractmethod
+    def _tables(self) -> dict[str, "DataFrame"]:
+        """Return a title for each."""
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            f"{title}\n{table.to_string(index=False)}" for title, table in self._tables().items()
+        )
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<p>{title}</p>{table.to_html(index=False)}" for title, table in self._tables().items()
+        )
+
+
+class Study(Printed, Mapping[Any, Any]):
     """A `Result`, `Front` or `Archive` for each algorithm. It prints `summary()` and `tests()`.
 
     Runs are scored by their best value, their hypervolume or their QD score.
@@ -36,6 +55,11 @@ class Study(Mapping[Any, Any]):
     def scores(self) -> dict[Any, np.ndarray]:
         """For each algorithm, the score of each run, or NaN if it found nothing feasible."""
         return self._ranking.scores
+
+    @property
+    def maximize(self) -> bool:
+        """Whether a higher score is better."""
+        return self._ranking.maximize
 
     @functools.cached_property
     def _ranking(self) -> Ranking:
@@ -60,30 +84,44 @@ class Study(Mapping[Any, Any]):
 
         return statistics.summary(self, self._ranking)
 
-    def tests(self) -> "DataFrame":
+    def tests(self, against: Any = None) -> "DataFrame":
         """Return a paired Wilcoxon test of the scores for each pair of algorithms.
 
         `wins` and `losses` count the runs in which `first` did better and worse. `effect` is the
         rank-biserial correlation, 1 if it always did better. `p_holm` allows for all the pairs.
+
+        Args:
+            against: The name of a control. Every other algorithm is then tested against it alone.
         """
         from jaxga.analysis import statistics
 
-        return statistics.paired_tests(self._ranking)
+        return statistics.paired_tests(self._ranking, against)
 
     def plot(
-        self, column: str | None = None, *, logx: bool = False, ax: "Axes | None" = None
+        self,
+        column: str | None = None,
+        *,
+        logx: bool = False,
+        logy: bool | None = None,
+        ax: "Axes | None" = None,
     ) -> "Figure":
         """Draw a column of the history against evaluations: the median run and the middle half.
 
-        By default that is `best`. Of fronts, it is the front of each algorithm's median run, and
-        of archives the QD score from the study's `reference`.
+        Args:
+            column: By default `best`. Of fronts, the default is the front of each algorithm's
+                median run, and of archives the QD score from the study's `reference`.
+            logx: Whether the axis of evaluations is logarithmic.
+            logy: Whether the other is; by default, if values span decades and none is negative.
+                If they reach 0, it is linear just there.
+            ax: Matplotlib axes to draw on, in place of a new figure.
         """
         from jaxga.analysis.plots import plot_curves
 
+        style = {"logx": logx, "logy": logy, "ax": ax}
         if column is None:
-            return next(iter(self.values())).plot_all(self, self._ranking, logx, ax)
+            return next(iter(self.values())).plot_all(self, self._ranking, **style)
         histories = {name: result.history for name, result in self.items()}
-        return plot_curves(histories, self._ranking.maximize, column, logx, ax)
+        return plot_curves(histories, self.maximize, column, logx=logx, logy=logy, ax=ax)
 
     def to_dataframe(self) -> "DataFrame":
         """Return the histories with one row for each algorithm, run and recorded generation."""
@@ -96,26 +134,9 @@ class Study(Mapping[Any, Any]):
         return None if all(frame is None for frame in frames) else self._stacked(frames)
 
     def _stacked(self, frames: list[Any]) -> "DataFrame":
-        import pandas as pd
+        from jaxga.analysis import tables
 
-        from jaxga.analysis.tables import Table
-
-        table = Table(pd.concat(frames, ignore_index=True))
-        named = zip(self, frames, strict=True)
-        table.insert(
-            0, "algorithm", [name for name, own in named if own is not None for _ in own.index]
-        )
-        return table
-
-    def __repr__(self) -> str:
-        return "\n\n".join(
-            f"{title}\n{table.to_string(index=False)}" for title, table in self._tables().items()
-        )
-
-    def _repr_html_(self) -> str:
-        return "".join(
-            f"<p>{title}</p>{table.to_html(index=False)}" for title, table in self._tables().items()
-        )
+        return tables.stacked("algorithm", dict(zip(self, frames, strict=True)))
 
     def _tables(self) -> dict[str, "DataFrame"]:
         import pandas as pd

@@ -1,13 +1,14 @@
 """Tables for users: trials and sets of solutions, with text that stays text in a spreadsheet."""
 
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
 
+from jaxga.analysis.sweep import Name
 from jaxga.objectives import answers, trials
 from jaxga.objectives.trials import Columns, Status
 
@@ -72,6 +73,24 @@ def of_solutions(runs: list[tuple[Any, dict[str, Any]]]) -> Table:
         return pd.DataFrame(table)
 
     return Table(pd.concat([of_run(run, *own) for run, own in enumerate(runs)], ignore_index=True))
+
+
+def stacked(label: str, frames: Mapping[Any, pd.DataFrame | None]) -> Table:
+    """Return the rows of all the frames, each `labelled` with the name of its own."""
+    names = [name for name, own in frames.items() if own is not None for _ in own.index]
+    return labelled(Table(pd.concat(frames.values(), ignore_index=True)), label, names)
+
+
+def labelled(table: Table, label: str, names: list[Any]) -> Table:
+    """Put first a column of names, and then one for each setting of a sweep that they are from."""
+    swept = [name.settings if isinstance(name, Name) else {} for name in names]
+    columns = {label: [str(name) if isinstance(name, Name) else name for name in names]}
+    for setting in dict.fromkeys(setting for own in swept for setting in own):
+        taken = setting in table or setting in columns
+        columns[setting + "_setting" * taken] = [own.get(setting) for own in swept]
+    for place, (name, column) in enumerate(columns.items()):
+        table.insert(place, name, column)
+    return table
 
 
 def _settings(solutions: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 Tree = TypeVar("Tree")
 Arguments = ParamSpec("Arguments")
-# Inside `with only_for("cpu")`, `by_platform` need not trace its other way. JAX's caches know of it.
+# Inside `with only_for("cpu")`, `by_platform` need not trace its other way. JAX's caches see it.
 only_for = jax.make_user_context("any platform")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 
 def static(*, default: Any = dataclasses.MISSING) -> Any:
-    """Declare a field that shapes the program: changing it compiles anew."""
+    """Declare a field, with any `default`, that shapes the program: changing it compiles anew."""
     return dataclasses.field(default=default, metadata={"static": True})
 
 

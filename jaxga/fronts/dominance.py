@@ -100,7 +100,9 @@ def _by_strips(keys: Sequence[Array], distinct: Array) -> Array:
     along, members = jnp.arange(width, dtype=jnp.int32), jnp.arange(size, dtype=jnp.int32)
     orders = [ranking.order_by(key) for key in keys]
     ranks = [rows.put(members, order, members) for order in orders]
-    crossing = [jnp.pad(ranks[1 - i][order], (0, width**2 - size)) for i, order in enumerate(orders)]
+    crossing = [
+        jnp.pad(ranks[1 - i][order], (0, width**2 - size)) for i, order in enumerate(orders)
+    ]
 
     def beside(fronts: Array, others: Array, strip: Array, own: Array, other: Array) -> Array:
         fronts, others = (_at(x.reshape(width, width), strip) for x in (fronts, others))

@@ -41,7 +41,16 @@ class Children(Pytree):
 
 
 class Population(Pytree):
-    """Evaluated members: `Children` with their `scores`, and the rest of their `Evaluation`."""
+    """Evaluated members: `Children` with their `scores`, and the rest of their `Evaluation`.
+
+    Attributes:
+        genomes: One row for each member.
+        scores: Their values, in forms that operators can compare.
+        parent: The index that each one's first parent had.
+        extras: What the variation has them carry, such as a step size.
+        features: What the objective said of their behaviour, or `None`.
+        aux: Whatever else it returned, or `None`.
+    """
 
     genomes: Genomes
     scores: Scores

@@ -47,7 +47,7 @@ class Moving(Pytree):
 
 
 class Constrained(Pytree):
-    """An objective whose solutions are feasible where `g(solution) <= 0`.
+    """An `objective` whose solutions are feasible where `g(solution) <= 0`.
 
     `g` gives a number or several, or is a list of such functions. Any feasible solution beats any
     infeasible one, and those are ranked by their summed excess, so there is no penalty to tune.
@@ -66,7 +66,7 @@ class Constrained(Pytree):
 
 
 class Chunked(Pytree):
-    """A JAX objective that is evaluated for `size` solutions at a time, to bound its memory."""
+    """A JAX `objective` that is evaluated for `size` solutions at a time, to bound its memory."""
 
     objective: Any
     size: int = static()
@@ -79,7 +79,7 @@ class Chunked(Pytree):
 
 
 class Sharded(Pytree):
-    """A JAX objective whose evaluations are shared out over all devices, for one large population.
+    """A JAX `objective` whose evaluations all devices share, for one large population.
 
     Each device holds the whole population, and evaluates a part of the children.
     """

@@ -129,7 +129,8 @@ def _evaluate(
         raise TypeError(
             "JAX cannot trace the objective or a constraint. Write it with jax.numpy in place "
             "of NumPy or math, and jnp.where in place of `if`; or wrap the objective in "
-            "jaxga.External"
+            "jaxga.External. To index a NumPy array by a solution, make it JAX's first: "
+            "jnp.asarray(table)[x]"
         ) from error
     except Exception as error:  # other libraries refuse a tracer in their own words
         error.add_note("JAX was tracing this call. For plain Python, use jaxga.External.")

@@ -53,7 +53,10 @@ class MaskCrossover(Crossover, ABC):
 
 
 class Uniform(MaskCrossover, trusted=True):
-    """Each gene comes from either parent with equal chance."""
+    """Each gene comes from either parent with equal chance.
+
+    `rate` is the chance that a child is crossed.
+    """
 
     def words_needed(self, genes: int) -> int:
         return masks.word_count(genes)
@@ -63,7 +66,10 @@ class Uniform(MaskCrossover, trusted=True):
 
 
 class OnePoint(MaskCrossover, trusted=True):
-    """The genes after a random cut between two genes come from the second parent."""
+    """The genes after a random cut between two genes come from the second parent.
+
+    `rate` is the chance that a child is crossed.
+    """
 
     def words_needed(self, genes: int) -> int:
         return 1
@@ -76,6 +82,8 @@ class TwoPoint(MaskCrossover, trusted=True):
     """The genes between two different cuts come from the second parent.
 
     The genome is a ring, as in De Jong's study: a cut may follow any gene, the last included.
+
+    `rate` is the chance that a child is crossed.
     """
 
     def words_needed(self, genes: int) -> int:
@@ -102,7 +110,10 @@ class PartCrossover(Crossover, ABC):
 
 
 class Blend(PartCrossover, trusted=True):
-    """BLX-alpha: each gene is uniform on its parents' interval, widened by `alpha` at each end."""
+    """BLX-alpha: each gene is uniform on its parents' interval, widened by `alpha` at each end.
+
+    `rate` is the chance that a child is crossed.
+    """
 
     suits = (Real,)
     alpha: Any = 0.5
@@ -121,6 +132,8 @@ class SBX(PartCrossover, trusted=True):
     """Deb's simulated binary crossover, in its bounded form. A larger `eta` stays nearer a parent.
 
     Each gene is crossed with chance one half, and then lands by either parent with equal chance.
+
+    `rate` is the chance that a child is crossed.
     """
 
     suits = (Real,)
@@ -150,6 +163,8 @@ class IsoLine(PartCrossover, trusted=True):
     """Vassiliades and Mouret's iso+line: normal steps along the parents' line, and in every gene.
 
     A part of the space that is not real gets its `Natural` crossover, with chance `line`.
+
+    `rate` is the chance that a child is crossed.
 
     Attributes:
         iso: The standard deviation in each gene, as a share of its range.
@@ -181,6 +196,8 @@ class Order(PartCrossover, trusted=True):
 
     The stretch stays in place, and may wrap around. The other genes follow it as they do in the
     second parent, read from the stretch's end. In a tour, that is from its last city.
+
+    `rate` is the chance that a child is crossed.
     """
 
     suits = (Permutation,)
@@ -197,7 +214,10 @@ class Order(PartCrossover, trusted=True):
 
 
 class Natural(PartCrossover, trusted=True):
-    """Gives each part of a space the crossover that suits its kind."""
+    """Gives each part of a space the crossover that suits its kind.
+
+    `rate` is the chance that a child is crossed.
+    """
 
     def cross(self, key: Array, space: Space, first: Array, second: Array) -> Array:
         match space:

@@ -36,7 +36,10 @@ class Mutation(RatedOperator, ABC):
 
 
 class Reset(Mutation, trusted=True):
-    """A mutated gene is drawn afresh from its whole range."""
+    """A mutated gene is drawn afresh from its whole range.
+
+    `rate` is the chance for each gene: by default, one over their number.
+    """
 
     rate: Any = None
 
@@ -45,7 +48,10 @@ class Reset(Mutation, trusted=True):
 
 
 class Flip(Mutation, trusted=True):
-    """A mutated bit is inverted, and a mutated choice becomes one of the other options."""
+    """A mutated bit is inverted, and a mutated choice becomes one of the other options.
+
+    `rate` is the chance for each gene: by default, one over their number.
+    """
 
     suits = (BitString, Choice)
     rate: Any = None
@@ -55,7 +61,10 @@ class Flip(Mutation, trusted=True):
 
 
 class Gaussian(Mutation, trusted=True):
-    """Adds normal noise whose standard deviation is `sigma` times the gene's range, then clips."""
+    """Adds normal noise whose standard deviation is `sigma` times the gene's range, then clips.
+
+    `rate` is the chance for each gene: by default, one over their number.
+    """
 
     suits = (Real,)
     sigma: Any = 0.1
@@ -72,7 +81,10 @@ class Gaussian(Mutation, trusted=True):
 
 
 class Polynomial(Mutation, trusted=True):
-    """Deb's polynomial mutation, in its bounded form. A larger `eta` makes smaller moves."""
+    """Deb's polynomial mutation, in its bounded form. A larger `eta` makes smaller moves.
+
+    `rate` is the chance for each gene: by default, one over their number.
+    """
 
     suits = (Real,)
     eta: Any = 20.0
@@ -103,6 +115,8 @@ class Creep(Mutation, trusted=True):
     """Steps an integer up or down by a log-uniform length, from 1 to its whole range.
 
     A step that would leave the bounds is not taken.
+
+    `rate` is the chance for each gene: by default, one over their number.
     """
 
     suits = (Integer,)
@@ -148,7 +162,10 @@ class Insertion(Rearrangement, trusted=True):
 
 
 class Natural(Mutation, trusted=True):
-    """Gives each part of a space the mutation that suits its kind."""
+    """Gives each part of a space the mutation that suits its kind.
+
+    `rate` is the chance for each gene: by default, one over their number.
+    """
 
     rate: Any = None
 
@@ -170,6 +187,8 @@ class HeavyTailed(Operator, trusted=True):
 
     A child mutates k genes or more on average with chance k ** (1 - `exponent`), up to half of
     them, as in the fast GA of Doerr and others.
+
+    `mutation` is that other one. Its own rate is ignored.
     """
 
     role = "mutation"

@@ -119,7 +119,13 @@ def checked_children(
 
 
 class Breed(Variation, trusted=True):
-    """Select parents, cross them, and mutate the result. Crossover or mutation may be `None`."""
+    """Select parents, cross them, and mutate the result.
+
+    Attributes:
+        selection: An operator of `jaxga.selection`, or a function.
+        crossover: One of `jaxga.crossover`, a function, or `None` to copy the parent.
+        mutation: One of `jaxga.mutation`, a function, or `None`.
+    """
 
     selection: Any = Tournament()
     crossover: Any = Uniform()

@@ -28,7 +28,7 @@ from jaxga.storage.archive import CheckpointError
 class AskTell:
     """Hands out solutions and takes their values, in float64 and plain Python.
 
-    The arguments are those of `minimize` or, with a preset for several objectives, of `pareto`.
+    The arguments are those of `minimize`, with `maximize` and `size` as in `compare`.
     `constraints` are Python functions of one solution.
 
     >>> import jaxga

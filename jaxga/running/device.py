@@ -69,14 +69,19 @@ class DeviceRuns(ChunkedRuns):
         if cause:
             self._read(widen=True)
 
+    def begin_compiling(self) -> None:
+        with self.settings():
+            self.layout = lay_out(self.reading, self.count, self.bytes_each)
+            self.program = program_for(self.reading, self.layout, self._fused)
+
     def prepare(self, rows: int) -> None:
         with self.settings():
-            layout, room = lay_out(self.reading, self.count, self.bytes_each), memory.on_device()
-            depth, program = layout.depth, program_for(self.reading, layout, self._fused)
+            layout, room = self.layout, memory.on_device()
+            depth, program = layout.depth, self.program.ready()
             while layout.vectorized and layout.depth > 1 and program.scratch + program.held > room:
                 fitting = layout.depth * room // (program.scratch + program.held)
                 layout = dataclasses.replace(layout, depth=in_even_waves(depth, fitting))
-                program = program_for(self.reading, layout, self._fused)
+                program = program_for(self.reading, layout, self._fused).ready()
         memory.require_room_for_one_run(program.scratch + program.held // layout.depth)
         spare = memory.spare_on_host(self.count, program.state_bytes + rows * memory.ROW_BYTES)
         self.layout, self.program, self._rows = layout, program, rows
@@ -108,6 +113,7 @@ class DeviceRuns(ChunkedRuns):
         if not devices.has_float64():
             raise ValueError(f"{precision.BLURRED}. Take its constant term out")
         self._read(widen=True)
+        self.begin_compiling()
         self.prepare(self._rows)
         return True
 
@@ -193,5 +199,6 @@ class DeviceRuns(ChunkedRuns):
             message = f"a kernel failed to launch, so XLA takes over: {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=1)
         gathered, self._fused = self.gather(shares), False
+        self.begin_compiling()
         self.prepare(self._rows)
         return self._on_each(piece, shared, self.scatter(gathered))

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,10 +11,13 @@ from jaxga.analysis.archive import Archive
 from jaxga.analysis.front import Front
 from jaxga.analysis.result import Result
 from jaxga.analysis.study import Study
+from jaxga.analysis.suite import Suite
 from jaxga.engine.algorithm import FRONT_SIZE, Algorithm
 from jaxga.objectives import Objective
 from jaxga.operators import survival
+from jaxga.problems import Problem
 from jaxga.running import call
+from jaxga.running.call import Contest
 from jaxga.running.sequence import Callback
 
 
@@ -43,8 +47,8 @@ def minimize(
     Args:
         objective: A JAX function from one solution to a number or an `Evaluation`, or a wrapper
             like `External`.
-        algorithm: A GA, or a space to search with the `presets.default` for this budget and
-            this kind of objective.
+        algorithm: A GA, a `Solver`, or a space to search with the `presets.default` for this
+            budget and this kind of objective.
         key: A seed or a JAX key. Run i depends on it and on i alone.
         runs: How many independent runs to make. Every array of the result then gains a leading
             axis of that length.
@@ -176,7 +180,7 @@ def illuminate(
 
 
 def compare(
-    objective: Objective,
+    objective: Objective | Mapping[Any, Any],
     algorithms: Mapping[Any, Any],
     *,
     key: Any = 0,
@@ -194,15 +198,19 @@ def compare(
     callback: Callback | None = None,
     progress: bool = True,
     fused: bool | None = None,
-) -> Study:
+) -> Any:
     """Run several algorithms from the same first populations, one after another.
 
-    The other arguments are those of `minimize`. The stops and the callback apply to each algorithm.
+    It returns a `Study`, or for several problems a `Suite`. The other arguments are those of
+    `minimize`. The stops and the callback apply to each algorithm on each problem.
     If the GAs are for `pareto`, the study holds fronts and ranks them by hypervolume. If they are
     for `illuminate`, it holds archives and ranks them by QD score.
 
     Args:
-        algorithms: A name for each GA, or for each space to search with the default.
+        objective: Like that of `minimize`, or a dict with a name for each of several problems. A
+            problem is a pair of an objective and its space, or an objective alone.
+        algorithms: A name for each GA, `Solver`, or space to search with the default; `sweep` makes
+            such a dict. For problems that have a space, give functions of it, such as presets.
         runs: How many runs each algorithm makes.
         maximize: Whether larger values are better; for fronts, it may be a flag for each objective.
         size: The most solutions in a front.
@@ -210,5 +218,42 @@ def compare(
     options = dict(locals())
     if not isinstance(algorithms, Mapping) or not algorithms:
         raise TypeError(f"algorithms must be a dict with a name for each GA; got {algorithms!r}")
-    keepers = (ga.keeper for ga in algorithms.values() if isinstance(ga, Algorithm))
-    return call.study(keeper=next(keepers, None), **options)
+    del options["objective"], options["algorithms"]
+    if not isinstance(objective, Mapping):
+        return _study({name: Contest(objective, own) for name, own in algorithms.items()}, options)
+    if not objective:
+        raise ValueError("objective must hold at least one problem; got an empty dict")
+    contests = {
+        (title, name): _contest(problem, algorithm)
+        for title, problem in objective.items()
+        for name, algorithm in algorithms.items()
+    }
+    with call.answering(_by_problem):
+        return _by_problem(_study(contests, options))
+
+
+def _study(contests: Mapping[Any, Contest], options: dict[str, Any]) -> Study:
+    keepers = (ga.keeper for _, ga in contests.values() if isinstance(ga, Algorithm))
+    return call.study(contests, next(keepers, None), **options)
+
+
+def _contest(problem: Any, algorithm: Any) -> Contest:
+    if isinstance(problem, Problem):
+        problem = problem.objective, problem.space
+    if not isinstance(problem, tuple | list):
+        return Contest(problem, algorithm)
+    if len(problem) != 2 or not callable(algorithm):
+        raise TypeError(
+            "a problem with a space must be (objective, space), and each algorithm a function of "
+            f"the space, such as presets.adaptive; got {problem!r} and {algorithm!r}"
+        )
+    objective, space = problem
+    # As a bare space, the default is chosen for the budget and for the kind of objective.
+    return Contest(objective, space if algorithm is presets.default else algorithm(space))
+
+
+def _by_problem(study: Study) -> Suite:
+    results = defaultdict[Any, dict[Any, Any]](dict)
+    for (problem, name), result in study.items():
+        results[problem][name] = result
+    return Suite({problem: Study(own) for problem, own in results.items()})

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -60,17 +60,23 @@ class Program:
         self._reading, self._layout = reading, layout
         start = self._lower(Piece.start(), integers(layout.share), layout.of_states)
         self._states = states = start.out_info
-        with ThreadPoolExecutor() as pool:  # XLA compiles one piece while Python traces the next
-            jobs = [pool.submit(start.compile), pool.submit(self._lower_generations().compile)]
-            finish = self._lower(Piece(Search.finish), states, layout.by_run)
-            jobs.append(pool.submit(finish.compile))
-        self.start, self._advance, self.finish = compiled = [job.result() for job in jobs]
+        pool = ThreadPoolExecutor()  # XLA compiles while Python traces the next piece, or program
+        self._jobs = [pool.submit(start.compile), pool.submit(self._lower_generations().compile)]
+        finish = self._lower(Piece(Search.finish), states, layout.by_run)
+        self._jobs.append(pool.submit(finish.compile))
+        pool.shutdown(wait=False)
         size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(states))
         self.state_bytes = size // layout.share
-        self.scratch, self.held = 0, 2 * layout.depth * self.state_bytes
-        if needs := [need for piece in compiled if (need := piece.memory_analysis())]:
-            self.scratch = max(need.temp_size_in_bytes for need in needs)
-            self.held = max(n.argument_size_in_bytes + n.output_size_in_bytes for n in needs)
+
+    def ready(self) -> Self:
+        """Wait until all the pieces are compiled."""
+        if "held" not in vars(self):
+            self.start, self._advance, self.finish = compiled = [job.result() for job in self._jobs]
+            needs = [need for piece in compiled if (need := piece.memory_analysis())]
+            self.scratch = max((need.temp_size_in_bytes for need in needs), default=0)
+            held = (need.argument_size_in_bytes + need.output_size_in_bytes for need in needs)
+            self.held = max(held, default=2 * self._layout.depth * self.state_bytes)
+        return self
 
     def advance(self, reading: Reading, gaps: np.ndarray, states: Any) -> Advanced:
         """Run so many generations for each entry of `gaps`, and fetch a row after each."""

@@ -112,6 +112,9 @@ class Runs(ABC):
         recorder = Recorder(Recorder().due(entry.generation), entry.arrays["history"])
         return Progress(self.scatter(entry.arrays["state"]), recorder, entry.seconds)
 
+    def begin_compiling(self) -> None:  # noqa: B027
+        """Start on what `prepare` then waits for."""
+
     @abstractmethod
     def prepare(self, rows: int) -> None:
         """Compile and check all that can be, for so many rows of history, off the clock."""

@@ -1,6 +1,7 @@
 """Taking the algorithms of one call to their ends in turn, with a bar, a checkpoint and Ctrl-C."""
 
 import contextlib
+import itertools
 import warnings
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
@@ -31,7 +32,12 @@ def run_all(
     shown: bool,
 ) -> dict[Hashable, Report]:
     """Return a result for each algorithm or, after Ctrl-C, for each that has started."""
-    for runs, budget in work.values():  # all of them, so that a refusal comes before any work
+    every = [runs for runs, _ in work.values()]
+    every[0].begin_compiling()
+    # All of them, so that a refusal comes before any work. One compiles while the next is traced.
+    for (runs, budget), following in itertools.zip_longest(work.values(), every[1:]):
+        if following:
+            following.begin_compiling()
         certain = budget.stop_reason and not runs.search.goal
         runs.prepare(min(budget.generations + 1, MOST_ROWS) if certain else 1)
     sequence = _Sequence(work, checkpoint, callback, shown)

@@ -56,7 +56,7 @@ class Options(Sequence[Any]):
 
 
 class Choice(Space, trusted=True):
-    """An array of picks from `options`, which have no order. Distance is Hamming's.
+    """Picks from `options`, which have no order, in an array of a `shape`. Distance is Hamming's.
 
     Numbers work with any objective. Other options, such as strings, need `External` or `AskTell`.
 

@@ -17,7 +17,7 @@ _LARGEST = 10**9  # so that the difference of two genes fits in 32 bits
 
 
 class Integer(Space, trusted=True):
-    """An array of integers, each from `low` to `high`, both included.
+    """An array of integers of a `shape`, each from `low` to `high`, both included.
 
     The bounds broadcast as those of `Real` do, and distance is the same. With `log=True`,
     sampling, variation and distance work on the logarithm.

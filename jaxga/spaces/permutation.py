@@ -56,7 +56,7 @@ def relocation(place: Array, one: Array, other: Array, word: Array) -> Array:
 
 
 class Permutation(Space, trusted=True):
-    """An order of the integers 0 to n - 1. Distance is the number of places that differ.
+    """An order of the integers below `n`. Distance is the number of places that differ.
 
     With `cyclic=True` it is a closed tour: distance is the number of edges that differ, so
     rotations and reversals are at distance 0.

@@ -11,11 +11,13 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxga.base import functions, hashing, masks, rows
+from jaxga.base import functions, hashing, masks, random, rows
 from jaxga.base.pytree import Part
+from jaxga.spaces import statistics
 
 # An array with one row for each member, or a pytree of such arrays.
 Genomes = Any
+_SAMPLE = 64  # random genomes, against which a spread is measured
 
 
 class Range(NamedTuple):
@@ -28,7 +30,8 @@ class Range(NamedTuple):
 class Space(Part, ABC):
     """One kind of genome. A *genome* is what is stored; a *solution* is what the objective sees.
 
-    Every method takes and returns batches, with one member to a row.
+    Every method takes and returns batches, with one member to a row. A space of your own needs
+    `genes` and `sample`, and beyond those only the methods that its operators use.
     """
 
     @property
@@ -40,13 +43,13 @@ class Space(Part, ABC):
     def sample(self, key: Array, count: int) -> Genomes:
         """Return uniformly random genomes. Row j does not depend on `count`."""
 
-    @abstractmethod
     def encode(self, solutions: Any) -> Genomes:
         """Return the genomes of one solution or a batch; raise if any is outside the space."""
+        raise self._lacks("encode(solutions)", "to take solutions that it did not make")
 
-    @abstractmethod
     def decode(self, genomes: Genomes) -> Any:
-        """Return the solutions that the genomes stand for."""
+        """Return the solutions that the genomes stand for: by default, the genomes themselves."""
+        return genomes
 
     def decode_on_host(self, genomes: Genomes) -> Any:
         """Return the solutions as NumPy arrays, which may hold any Python objects."""
@@ -57,9 +60,9 @@ class Space(Part, ABC):
 
         return jax.tree.map(on_host, _decode(self, genomes))
 
-    @abstractmethod
     def confine(self, genomes: Genomes) -> Genomes:
-        """Return valid genomes, as near as may be to the given ones."""
+        """Return valid genomes, as near as may be to the given ones. By default all are valid."""
+        return genomes
 
     def mix(self, mask: Array, first: Genomes, second: Genomes) -> Genomes:
         """Take the genes that the packed `mask` sets from `second`, and the others from `first`."""
@@ -78,21 +81,21 @@ class Space(Part, ABC):
         """Undo `unpack`, or return `None` if what is given is packed already."""
         return genes
 
-    @abstractmethod
     def resample(self, key: Array, genomes: Genomes, rate: ArrayLike) -> Genomes:
         """Draw each gene afresh with chance `rate`: one number, or one for each row."""
+        raise self._lacks("resample(key, genomes, rate)", "for mutation.Reset and mutation.Natural")
 
-    @abstractmethod
     def nudge(self, key: Array, genomes: Genomes, reach: ArrayLike) -> Genomes:
         """Make one smallest move at random; where moves have a length, one of about `reach`."""
+        raise self._lacks("nudge(key, genomes, reach)", "for mutation.Nudge and Uniqueness")
 
     def locate(self, genomes: Genomes) -> Any:
         """Return the genomes in the form that `separation` compares."""
         return genomes
 
-    @abstractmethod
     def separation(self, first: Any, second: Any) -> Array:
         """Return the distances between located genomes, broadcasting over leading axes."""
+        raise self._lacks("separation(first, second)", "to measure distances")
 
     def distance(self, first: Genomes, second: Genomes) -> Array:
         """Return the distances between genomes, broadcasting over leading axes."""
@@ -105,12 +108,19 @@ class Space(Part, ABC):
         )
         return hashing.of_sequences(jnp.stack([first, *rest], axis=1)) if rest else first
 
-    @abstractmethod
     def spread(self, genomes: Genomes, weights: Array) -> Array:
         """Return the genes' mean standard deviation, scaled so that random genomes score 1.
 
-        `weights` has one entry for each member and sums to 1.
+        `weights` has one entry for each member and sums to 1. By default, genes count as numbers.
         """
+
+        def deviation(genomes: Genomes, weights: Array) -> Array:
+            genes = jnp.concatenate([rows.flat(x) for x in jax.tree.leaves(genomes)], 1, float)
+            return statistics.moments(genes, weights, 0, jnp.ones(()))[1]
+
+        usual = deviation(self.sample(random.as_key(0), _SAMPLE), jnp.full(_SAMPLE, 1 / _SAMPLE))
+        shares = deviation(genomes, weights) / jnp.where(usual > 0, usual, jnp.inf)
+        return statistics.mean_where(shares, usual > 0)
 
     def coefficient_of_variation(self, genomes: Genomes, weights: Array) -> Array:
         """Return the genes' mean of standard deviation over mean, on a scale from 0 to 1.
@@ -137,6 +147,9 @@ class Space(Part, ABC):
     def map_parts(self, function: Callable[..., Array], key: Array, *genomes: Genomes) -> Genomes:
         """Return the genomes that `function(key, part, *genomes)` gives for each part."""
         return function(key, self, *genomes)
+
+    def _lacks(self, method: str, purpose: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} needs a method {method} {purpose}")
 
 
 @functions.jit

@@ -21,7 +21,7 @@ Arrays = dict[str, np.ndarray]
 
 
 class CheckpointError(ValueError):
-    """A file cannot be resumed. It is left as it was."""
+    """The file at `path` cannot be resumed, for some `cause`. It is left as it was."""
 
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(path, cause)

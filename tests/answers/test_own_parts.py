@@ -173,3 +173,28 @@ def test_an_optimiser_that_looks_ahead():
     # Two halvings, a step back to the midpoint of their start, and another halving.
     expected = ga.best(state)[0] * (1 + 1 / 4) / 2 / 2
     np.testing.assert_allclose(ga.best(ga.step(state, sphere)[0])[0], expected, rtol=1e-5)
+
+
+class Bare(jaxga.Space):
+    genes = 4
+
+    def sample(self, key, count):
+        return jax.random.normal(key, (count, self.genes))
+
+
+def test_a_space_needs_only_the_methods_that_its_operators_use():
+    def shake(key, space, genomes):
+        return genomes + 0.1 * jax.random.normal(key, genomes.shape)
+
+    ga = jaxga.GA(Bare(), variation=jaxga.Breed(mutation=shake))
+    result = jaxga.minimize(jaxga.problems.sphere, ga, generations=40)
+    assert result.value < 0.01
+    assert result.history.diversity[0] > 85 > 30 > result.history.diversity[-1]
+    with pytest.raises(NotImplementedError, match=r"Bare needs a method nudge.* Uniqueness"):
+        jaxga.minimize(jaxga.problems.sphere, ga.replace(uniqueness=jaxga.Uniqueness()))
+
+
+def test_indexing_a_numpy_array_by_a_solution_suggests_the_cure():
+    table = np.arange(4.0)
+    with pytest.raises(TypeError, match=r"jnp\.asarray\(table\)"):
+        jaxga.minimize(lambda index: table[index], jaxga.Integer(0, 3))

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from jaxga.base import arithmetic
 
@@ -36,3 +37,11 @@ def test_elementwise_broadcasts(width):
     rows, columns = jnp.arange(4.0)[:, None], jnp.arange(float(width))
     result = arithmetic.elementwise(lambda a, b, c: a * b + c, rows, columns, jnp.float32(1))
     np.testing.assert_array_equal(result, rows * columns + 1)
+
+
+@pytest.mark.usefixtures("platform")
+@pytest.mark.parametrize("count", [1, 9])
+def test_distances_between_all_pairs_are_scipys(count):
+    unit = np.arange(1, 6, dtype=np.float32)
+    found = jax.jit(lambda a, b: arithmetic.distances(a[:, None], b, unit))(ROWS[:count], ROWS)
+    np.testing.assert_allclose(found, cdist(ROWS[:count] / unit, ROWS / unit), rtol=1e-5)

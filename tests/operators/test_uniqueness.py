@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 import jaxga
 from jaxga import GA, BinaryCoded, Bits, Breed, Real, Uniqueness, mutation, presets, selection
-from jaxga.base import devices
+from jaxga.base import devices, hashing
 from tests.support import KEY
 
 CLONING = Breed(selection.Tournament(4), crossover=None, mutation=None)  # the hardest case
@@ -86,6 +86,24 @@ def test_the_blocks_of_an_accelerator_keep_the_guarantee(monkeypatch, block):
     for children, unrepaired in zip(*repair(jax.random.split(KEY, 30)), strict=True):
         assert unrepaired == 0
         assert gaps(hamming, space.decode(members), space.decode(children)).min() >= 9
+
+
+def test_among_many_children_just_the_clones_move_and_all_end_up_different():
+    space, keys = Bits(24), jax.random.split(KEY, 2)
+    members, fresh = (space.sample(key, 300) for key in keys)
+    children = jnp.concatenate([fresh[:200], members[:100], fresh[:100], fresh[:100]])
+    moved, unrepaired = jax.jit(lambda: Uniqueness()(KEY, space, members, children, 0.0))()
+    assert unrepaired == 0
+    assert len(np.unique(np.concatenate([members, moved]), axis=0)) == 800
+    np.testing.assert_array_equal(moved[:200], fresh[:200])
+    assert np.mean(space.distance(moved[200:], children[200:]) == 1) > 0.95
+
+
+def test_a_hash_table_tells_digests_apart_that_fall_on_one_slot():
+    digests = jnp.array([15, 31, 15, 47, 0, 31, 0], jnp.uint32)  # which wrap around its 16 slots
+    table, repeats = hashing.Table.of(digests, len(digests))
+    assert repeats.tolist() == [False, False, True, False, False, True, True]
+    assert [bool(table.holds(jnp.uint32(x))) for x in (47, 63, 16)] == [True, False, False]
 
 
 def test_children_move_no_further_than_they_must():

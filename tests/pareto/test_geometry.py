@@ -52,7 +52,9 @@ def pareto_ranks(costs):
 
 
 @pytest.mark.parametrize("platform", ["cpu", "default"])
-@pytest.mark.parametrize(("objectives", "size"), [(2, SIZE), (3, SIZE), (5, SIZE), (2, 600), (3, 1100)])
+@pytest.mark.parametrize(
+    ("objectives", "size"), [(2, SIZE), (3, SIZE), (5, SIZE), (2, 600), (3, 1100)]
+)
 @given(seed=SEEDS)
 def test_fronts_are_those_of_moocore(platform, objectives, size, seed):
     costs, eligible = (

@@ -88,7 +88,9 @@ class InPlace(Survival, ABC):
     def __call__(
         self, key: Array, space: Space, parents: Population, children: Population
     ) -> Array:
-        old, new = jnp.split(jnp.arange(len(parents) + len(children), dtype=jnp.int32), [len(parents)])
+        old, new = jnp.split(
+            jnp.arange(len(parents) + len(children), dtype=jnp.int32), [len(parents)]
+        )
         return rows.put_some(old, self.places(key, space, parents, children), new)
 
     def survive(

@@ -42,7 +42,7 @@ class QueuedProgram(Program):
 
     def __init__(self, reading: Reading, layout: Layout) -> None:
         super().__init__(reading, layout)
-        self.step = self._advance
+        self.step = self.ready()._advance
         self.row = self._lower(Piece(Search.columns), self._states, layout.by_run).compile()
         one = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape[1:], a.dtype), self._states)
         self._names = list(jax.eval_shape(Piece(Search.row).for_one_run, (reading, ()), one))
