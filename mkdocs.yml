@@ -22,6 +22,7 @@ nav:
   - index.md
   - Using it:
       - running.md
+      - studies.md
       - spaces.md
       - objectives.md
       - external.md
@@ -29,6 +30,7 @@ nav:
       - illuminate.md
       - presets.md
       - operators.md
+      - extending.md
       - step.md
       - checkpoints.md
       - gpu.md

@@ -162,7 +162,10 @@ def jit(method: Compiled) -> Compiled:
             return method(owner, *arguments, **settings)
 
         def compiled(reading: Reading, nested: bool) -> Any:
-            return (use if nested else devices.as_one_kernel(use))(*reading.arguments)
+            def whole(reading: Reading) -> Any:  # a new function, of which JAX remembers no trace
+                return use(*reading.arguments)
+
+            return (whole if nested else devices.as_one_kernel(whole))(reading)
 
         return use, jax.jit(compiled, static_argnums=1)
 
