@@ -44,12 +44,12 @@ def algorithms(dimensions: int, population: int, diversity: str) -> dict[str, ja
 
 
 def claims(study: jaxga.Study) -> str:
-    adaptive, traditional = study["adaptive"].history, study["traditional"].history
-    generations = adaptive.generation[0]
+    histories = [study[name].history for name in ("adaptive", "traditional", "tuned fixed")]
+    generations = histories[0].generation[0]
     last_early = min(int(np.searchsorted(generations, EARLY_GENERATIONS)), len(generations) - 1)
-    early = [h.best[:, 1 : last_early + 1].mean(axis=1) for h in (adaptive, traditional)]
-    final = [h.best[:, -1] for h in (adaptive, traditional)]
-    diversity = [h.diversity[:, -1] for h in (adaptive, traditional)]
+    *early, tuned_early = (h.best[:, 1 : last_early + 1].mean(axis=1) for h in histories)
+    final = [h.best[:, -1] for h in histories[:2]]
+    *diversity, tuned_diversity = (h.diversity[:, -1] for h in histories)
 
     def medians(measure: str, pair: Sequence[np.ndarray]) -> str:
         first, second = np.median(pair, axis=1)
@@ -60,12 +60,13 @@ def claims(study: jaxga.Study) -> str:
             "The paper's claims (medians over runs; one-sided paired Wilcoxon tests)",
             f"  1. The adaptive GA is better early: {verdict(*early)}",
             medians(f"best value, averaged over generations 1 to {generations[last_early]}", early),
+            f"     against the tuned fixed GA: {verdict(early[0], tuned_early)}",
             f"  2. The traditional GA climbs better late: {verdict(*reversed(final))}",
             medians(f"best value at generation {generations[-1]}", final),
-            "     This depends on the setting. It fails with --population 100 --runs 100,",
-            "     where the adaptive GA ends lower.",
+            "     it fails in a larger population, as with --population 100 --runs 100",
             f"  3. The adaptive GA keeps more diversity: {verdict(*reversed(diversity))}",
             medians(f"spread (%) at generation {generations[-1]}", diversity),
+            f"     against the tuned fixed GA: {verdict(tuned_diversity, diversity[0])}",
         ]
     )
 

@@ -46,7 +46,7 @@ def optimized(monkeypatch):
     """Compile searches as users get them: for a promise of identical bits, or a long run."""
     jax.devices()  # this process reads the flags now, and those that it starts get none
     monkeypatch.delenv("XLA_FLAGS")
-    monkeypatch.setitem(devices._CPU_OPTIONS, "xla_backend_optimization_level", 3)
+    monkeypatch.setitem(devices._CPU_OPTIONS, "xla_backend_optimization_level", 2)
     monkeypatch.setitem(devices._CPU_OPTIONS, "xla_llvm_disable_expensive_passes", False)
     if jax.__version_info__ < (0, 11):
         monkeypatch.setitem(devices._CPU_OPTIONS, "xla_cpu_use_fusion_emitters", True)

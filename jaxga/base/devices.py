@@ -1,6 +1,7 @@
 """The devices that work is spread over, on one host or several."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ AXIS = "parts"
 _ACCELERATOR_BLOCK = 256
 # XLA stops at 256-bit vectors unless told otherwise; a CPU without wider ones ignores this.
 _CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+_LEVEL = "xla_backend_optimization_level"
 _ONE_CORE_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 # No float atomics, and no matrix product whose method is chosen by a timing.
 _GPU_OPTIONS = {
@@ -52,7 +54,9 @@ def has_float64() -> bool:
 def compiler_options(mesh: Mesh, one_core: bool) -> dict[str, Any]:
     """Return XLA's options for a search. With `one_core`, every core has a program of its own."""
     if mesh.devices.flat[0].platform == "cpu":
-        return _CPU_OPTIONS | (_ONE_CORE_OPTIONS if one_core else {})
+        options = _CPU_OPTIONS | (_ONE_CORE_OPTIONS if one_core else {})
+        # LLVM's third level can double the time to compile, and gains nothing here.
+        return options if _LEVEL in os.environ.get("XLA_FLAGS", "") else {_LEVEL: 2} | options
     return _GPU_OPTIONS if mesh.devices.flat[0].platform == "gpu" else {}
 
 

@@ -36,6 +36,15 @@ def pack(bits: Array) -> Array:
     )
 
 
+def blend(taken: Array, first: Array, second: Array) -> Array:
+    """Like `where(taken, second, first)`, which on short rows LLVM may not vectorise."""
+    if first.dtype.kind not in "fi" or first.shape[-1] > WORD:
+        return jnp.where(taken, second, first)
+    word = jnp.dtype(f"uint{8 * first.dtype.itemsize}")
+    one, other = (lax.bitcast_convert_type(genes, word) for genes in (first, second))
+    return lax.bitcast_convert_type(one ^ (one ^ other) & -taken.astype(word), first.dtype)
+
+
 def unpack(masks: Array, genes: int) -> Array:
     """Return one boolean for each gene."""
     bits = (masks[..., None] >> lax.iota(jnp.uint32, min(genes, WORD))) & 1 == 1

@@ -73,7 +73,7 @@ def study(
     if solvers and not (checkpoint is None and initial is None):
         raise ValueError("a Solver keeps its own state, so it takes no checkpoint and no initial")
     evaluators = _evaluators(contests, solvers, needs)
-    engine = on_the_cpu if any(evaluators.values()) else contextlib.nullcontext
+    engine = on_the_cpu if all(evaluators.values()) else contextlib.nullcontext
     with engine():
         key, runs = random.as_key(key), checks.whole("runs", runs, 1)
         size = checks.whole("size", size, 1)
@@ -116,9 +116,9 @@ def study(
     with locked, ThreadPoolExecutor(machine.cores()) as pool:
         with engine():
             file = Checkpoint(path, asked) if path else None
-        gas = file.algorithms if file else asked
-        # On an accelerator, each branch of a shared program would wait for the host.
-        shared = gas if devices.accelerated() else share_structure(gas)
+            gas = file.algorithms if file else asked
+            # On an accelerator, each branch of a shared program would wait for the host.
+            shared = gas if devices.accelerated() else share_structure(gas)
         work = {}
         for name, ga in shared.items():
             with on_the_cpu() if evaluators[name] else contextlib.nullcontext():

@@ -70,7 +70,7 @@ class Space(Part, ABC):
         cuts = np.cumsum([math.prod(leaf.shape[1:]) for leaf in leaves])[:-1]
         taken = jax.tree.unflatten(structure, jnp.split(masks.unpack(mask, self.genes), cuts, 1))
         return jax.tree.map(
-            lambda t, a, b: jnp.where(t.reshape(a.shape), b, a), taken, first, second
+            lambda t, a, b: masks.blend(t.reshape(a.shape), a, b), taken, first, second
         )
 
     def unpack(self, genomes: Genomes) -> Genomes:

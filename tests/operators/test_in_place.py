@@ -42,6 +42,16 @@ def test_a_single_child_replaces_the_last_of_the_worst():
     assert survival.ReplaceWorst()(KEY, SPACE, parents, child).tolist() == [0, 1, 2, 5, 4]
 
 
+def test_a_subclass_keeps_its_own_rule_even_if_it_is_trusted():
+    class Closed(survival.ReplaceWorst, trusted=True):
+        def __call__(self, key, space, parents, children):
+            return np.arange(len(parents))
+
+    for count in 1, 4:
+        parents, children = population([1, 5, 0, 5, 2]), population([-1] * count)
+        assert_same_bits(Closed().survive(KEY, SPACE, parents, children, None).population, parents)
+
+
 def test_a_steady_state_step_computes_nothing_of_the_size_of_the_population():
     ga = jaxga.presets.holland(jaxga.Real(0, 1, 7), population_size=33)
     task = jaxga.objectives.as_task(jaxga.problems.sphere)

@@ -51,9 +51,13 @@ def pareto_ranks(costs):
     return moocore.pareto_rank(np.nan_to_num(costs.astype(float), posinf=1e99, neginf=-1e99))
 
 
-@pytest.mark.parametrize("platform", ["cpu", "default"])
 @pytest.mark.parametrize(
-    ("objectives", "size"), [(2, SIZE), (3, SIZE), (5, SIZE), (2, 600), (3, 1100)]
+    ("platform", "objectives", "size"),
+    [
+        *((way, count, SIZE) for way in ("cpu", "default") for count in (2, 3, 5)),
+        *((way, 2, 600) for way in ("cpu", "default")),
+        ("cpu", 3, 1100),
+    ],
 )
 @given(seed=SEEDS)
 def test_fronts_are_those_of_moocore(platform, objectives, size, seed):

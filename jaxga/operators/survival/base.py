@@ -96,10 +96,15 @@ class InPlace(Survival, ABC):
     def survive(
         self, key: Array, space: Space, parents: Population, children: Population, state: Any
     ) -> Survivors:
-        if not (self.trusted and state is None and are_few(children, parents)):
+        if not (self._is_unaltered and are_few(children, parents)):
             return super().survive(key, space, parents, children, state)
         places = materialize(self.places(key, space, parents, children))
         return Survivors(rows.put_some(parents.in_every_place(), places, children), state)
+
+    @property
+    def _is_unaltered(self) -> bool:
+        """Whether `places` tells the whole story, which it need not for a subclass."""
+        return "places" in vars(type(self))
 
 
 def are_few(children: Population, parents: Population) -> bool:

@@ -39,7 +39,7 @@ class ReplaceWorst(InPlace, trusted=True):
     def survive(
         self, key: Array, space: Space, parents: Population, children: Population, state: Any
     ) -> Survivors:
-        if are_few(children, parents) or not self.trusted:
+        if are_few(children, parents) or not self._is_unaltered:
             return super().survive(key, space, parents, children, state)
         # Joined, and not gathered, the rows go straight to their places: one pass for two.
         elites = rows.gather(parents.in_every_place(), _elites(parents, children))
