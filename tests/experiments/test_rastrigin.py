@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,7 +61,9 @@ def test_the_coefficient_form_depends_on_where_the_optimum_lies():
 @pytest.mark.manual
 def test_the_command_shows_the_papers_claims_and_writes_its_files(tmp_path, capsys):
     rastrigin.main(["--out", str(tmp_path / "new" / "folder")])
-    assert capsys.readouterr().out.count(": holds (p = ") == 3
+    claims = re.findall(r"^  \d\. .*: (\w+) \(", printed := capsys.readouterr().out, re.MULTILINE)
+    assert claims == ["holds"] * 3
+    assert "against the tuned fixed GA: fails" in printed
     assert len(pd.read_csv(tmp_path / "new/folder/rastrigin.csv")) == 3 * 15 * 1001
     assert len(list(tmp_path.glob("new/folder/rastrigin_*.png"))) == 2
 
