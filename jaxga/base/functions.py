@@ -162,10 +162,9 @@ def jit(method: Compiled) -> Compiled:
             return method(owner, *arguments, **settings)
 
         def compiled(reading: Reading, nested: bool) -> Any:
-            def whole(reading: Reading) -> Any:  # a new function, of which JAX remembers no trace
-                return use(*reading.arguments)
-
-            return (whole if nested else devices.as_one_kernel(whole))(reading)
+            # A user's function may be of any size, and one huge kernel compiles slowly.
+            apart = nested or reading.functions or reading.stamp
+            return (use if apart else devices.as_one_kernel(use))(*reading.arguments)
 
         return use, jax.jit(compiled, static_argnums=1)
 

@@ -240,3 +240,15 @@ def test_calls_out_of_order_say_what_to_do():
             call(fresh)
     with pytest.raises(ValueError, match="the state that ask returned"):
         TRADITIONAL.tell(TRADITIONAL.init(KEY, sphere), np.zeros(11))
+
+
+def test_values_are_told_alike_in_any_form_and_their_array_is_free_at_once():
+    ga = presets.traditional(jaxga.Real(0, 1, 3), population_size=16)
+    state, costs = ga.ask(ga.init(0))[1], np.arange(16, 0, -1, dtype=np.float32)
+    expected = ga.tell(state, costs.tolist())
+    for form in jnp.array, np.float64, np.array:
+        given = form(costs)
+        told = ga.tell(state, given)
+        if isinstance(given, np.ndarray):
+            given.fill(-1)
+        assert_same_bits(told, expected)
