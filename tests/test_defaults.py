@@ -90,6 +90,7 @@ def test_choices_beside_reals_do_not_cost_their_precision():
 
 
 @pytest.mark.parametrize("budget", [2000, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_an_equality_is_followed_to_its_optimum(budget):
     def on_the_ball(x):
         return abs(x @ x - 4) - 1e-4

@@ -37,6 +37,7 @@ _LABELS = {
     "niches": "Niches settled",
 }
 _LOG_RATIO = 30
+_MOST_DECADES = 280  # beyond which Matplotlib's scale overflows
 _PANELS_IN_A_ROW = 4
 _OWN = "jaxga"
 _POINTS_ON_LOG_AXIS = 50
@@ -146,7 +147,8 @@ def _in_decades(ax: Axes, values: np.ndarray) -> None:
     if values.min() > 0:
         ax.set_yscale("log")
         return
-    least, most = np.floor(np.log10(sizes.min())), np.log10(sizes.max())
+    most = np.log10(sizes.max())
+    least = np.floor(max(np.log10(sizes.min()), most - _MOST_DECADES, -_MOST_DECADES))
     ax.set_yscale("symlog", linthresh=10.0**least, linscale=max((most - least) / 8, 0.5))
     ax.yaxis.get_major_locator().set_params(numticks=8)  # type: ignore[call-arg]
     if values.min() == 0:

@@ -112,7 +112,9 @@ class Algorithm(Generic[Run], Part, ABC):
         if state.asked is None:
             raise ValueError("no solutions wait for values: tell takes the state that ask returned")
         # A copy, as JAX may still be reading an array when the caller fills it again.
-        values, violations = (x.copy() if type(x) is np.ndarray else x for x in (values, violations))
+        values, violations = (
+            x.copy() if type(x) is np.ndarray else x for x in (values, violations)
+        )
         if not (_is_plain(values) and (violations is None or _is_plain(violations))):
             with functions.usual_rules():
                 values, violations = self._told(state, values, violations), None

@@ -26,6 +26,7 @@ def test_the_ten_best_tours_are_ten_different_tours():
     np.testing.assert_allclose([salesman.length(tour) for tour in tours], lengths, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_one_run_finds_each_optimum_of_himmelblau_once():
     ga = presets.niching(Real(-6, 6, 2))
     for run in jaxga.minimize(problems.himmelblau, ga, runs=4, evaluations=30_000):

@@ -156,6 +156,12 @@ def test_the_y_axis_shows_every_value(best, logy, scale):
     assert np.all(-np.diff(heights) > 0.05) or scale == "linear"
 
 
+def test_a_fall_to_0_through_all_of_float64_is_drawn():
+    (ax,) = Study({"a": falling(1e9, 1e-100, 5e-324, 0)}).plot().axes
+    heights = (ax.transData - ax.transAxes).transform([(1, 1e9), (1, 1e-100), (1, 0)])[:, 1]
+    assert 1 > heights[0] > heights[1] > heights[2] > 0
+
+
 def test_legends_lie_off_the_curves_and_inside_the_figure():
     study = Study({f"$ a long name {i}": falling(9, i) for i in range(7)})
     for figure in study.plot(), Suite(dict.fromkeys(["$x_{", "g"], study)).plot():

@@ -47,6 +47,7 @@ def test_runs_agree_with_the_reference(population):
 
 
 @pytest.mark.parametrize("optimum", [-4.0, 2.5])
+@pytest.mark.slow
 def test_the_spread_form_ends_alike_wherever_the_optimum_lies(optimum):
     for name, result in study(100, optimum, REFERENCE[100]).items():
         assert result.value.mean() == pytest.approx(REFERENCE[100][name][3], rel=0.25), name

@@ -87,6 +87,7 @@ def test_under_noise_the_answer_is_good_and_its_value_is_measured_apart():
     assert result.history.best[:, -1].max() < -1.5
 
 
+@pytest.mark.slow
 def test_a_portfolio_tries_each_in_turn_and_coordinates_finish_what_is_separable():
     def rastrigin(x):
         return jaxga.problems.rastrigin(x - 1.3)

@@ -47,6 +47,7 @@ def test_a_step_past_a_bound_goes_halfway_to_it():
     assert np.isclose(genomes, (points + 5) / 2).mean() > 0.005
 
 
+@pytest.mark.slow
 def test_principal_axes_follow_a_rotated_valley():
     plain = GA(SPACE, 24, 24, Differential(rotate=False), survival=survival.ReplaceParent())
     algorithms = {"default": plain.replace(variation=Differential()), "plain": plain}
@@ -55,6 +56,7 @@ def test_principal_axes_follow_a_rotated_valley():
     assert np.median(study["default"].history.rotated[:, 100:200]) > 0.45
 
 
+@pytest.mark.slow
 def test_an_optimum_in_a_corner_of_unequal_and_logarithmic_bounds_is_reached():
     space = {"a": Real([0, -1e4, 2], [1e-3, 1e4, 2]), "b": Real(1e-6, 1, log=True)}
 

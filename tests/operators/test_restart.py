@@ -35,6 +35,7 @@ def test_a_level_population_can_end_a_round_at_once():
     assert restarts_after(bests, patience=99, when_level=True) == [0, 24]
 
 
+@pytest.mark.slow
 def test_the_default_keeps_searching_and_keeps_what_earlier_rounds_found():
     result = jaxga.minimize(problems.himmelblau, Real(-6, 6, 2), evaluations=60_000)
     assert result.history.restarts[-1] > 10

@@ -16,6 +16,7 @@ def hungry(x):
     return jnp.sort(jnp.sin(jnp.arange(50_000) * x.sum()))[100]
 
 
+@pytest.mark.slow
 def test_a_study_too_large_for_the_device_runs_in_waves(monkeypatch, tmp_path):
     def search(generations, **options):
         return jaxga.minimize(jnp.sum, GA, runs=7, generations=generations, patience=9, **options)
