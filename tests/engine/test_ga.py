@@ -102,10 +102,11 @@ def test_a_changed_rate_an_equal_ga_or_other_data_cause_no_new_trace(preset, set
         return ga.step(ga.step(ga.init(0, objective), objective)[0], objective)
 
     step(0.1)
+    rates = 0.1, 0.3, 1, np.float32(0.5), jnp.asarray(0.25)  # making an array may compile
     chex.clear_trace_counter()
     monkeypatch.setattr(GA, "vary", chex.assert_max_traces(GA.vary, n=0))
     with compilations() as compiled:
-        for rate in (0.1, 0.3, 1, np.float32(0.5), jnp.asarray(0.25)):
+        for rate in rates:
             step(rate, high=6.0, target=2.0)
     assert not compiled
 
