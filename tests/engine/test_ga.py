@@ -88,7 +88,8 @@ def test_the_step_runs_in_a_users_own_scan_and_shard_map():
 
     mesh, spec = jax.sharding.Mesh(jax.devices()[:1], "runs"), jax.sharding.PartitionSpec("runs")
     sharded = jax.shard_map(jax.vmap(run), mesh=mesh, in_specs=spec, out_specs=spec)
-    assert jax.jit(sharded)(KEY[None])[0] == final_value(TRADITIONAL)
+    # Another program, so XLA may round its sums otherwise.
+    np.testing.assert_allclose(jax.jit(sharded)(KEY[None])[0], final_value(TRADITIONAL), rtol=1e-6)
 
 
 @pytest.mark.parametrize(
