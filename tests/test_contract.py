@@ -147,6 +147,7 @@ def test_operators_keep_solutions_valid_or_are_refused(name):
 
 
 @pytest.mark.parametrize("name", mostly_slow(SPACES, quick={"real"}))
+@pytest.mark.slow
 def test_presets_keep_solutions_valid_and_improve(name):
     gas = {p: getattr(presets, p)(SPACES[name][0], population_size=6) for p in PRESETS}
 

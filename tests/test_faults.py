@@ -42,6 +42,7 @@ def assert_rates_are_finite(result):
 
 @each_ga
 @pytest.mark.parametrize("value", [np.nan, 0, np.inf, 1e38], ids=["nan", "0/0", "inf", "1e38"])
+@pytest.mark.slow
 def test_nan_and_penalties_are_never_the_answer_and_the_search_is_no_worse(ga, value):
     result, mild = search(ga, value), search(ga, 150)
     assert np.all(result.solution[:, 0] <= 2)

@@ -30,6 +30,7 @@ def test_every_evaluation_gets_a_fresh_key():
     assert_distribution(values, stats.uniform.cdf)
 
 
+@pytest.mark.slow
 def test_the_answer_to_a_noisy_objective_is_not_the_luckiest_draw():
     careful, lucky = (
         jaxga.minimize(Noisy(noisy_sphere, count), SMALL, runs=60, evaluations=505)

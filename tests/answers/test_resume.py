@@ -67,6 +67,7 @@ def test_a_closed_road_is_noticed(path, software):
         search()
 
 
+@pytest.mark.slow
 def test_an_optimum_that_moved_a_little_is_noticed(path):
     def search(place):
         space = Real(-500, 500, 10)
@@ -107,6 +108,7 @@ def change_the_defaults(monkeypatch):
 
 
 @pytest.mark.parametrize("asked", [lambda: Bits(9), lambda: presets.hill_climbing(Bits(9))])
+@pytest.mark.slow
 def test_a_preset_goes_on_as_it_was_stored(asked, path, monkeypatch):
     expected = jaxga.minimize(jnp.sum, asked(), generations=20)
     jaxga.minimize(jnp.sum, asked(), generations=5, checkpoint=path)

@@ -17,6 +17,7 @@ def test_rosenbrock_in_100_dimensions_ends_a_hundred_times_lower_than_the_defaul
     assert 100 * np.median(study["memetic"].value) < np.median(study["default"].value)
 
 
+@pytest.mark.slow
 def test_every_gradient_step_is_counted_and_stays_in_bounds():
     seen = []
 

@@ -13,6 +13,7 @@ def flaky(x):
     return None if x[1] < -1 else tuple(two(x))
 
 
+@pytest.mark.slow
 def test_the_front_is_that_of_all_trials_and_a_resume_repeats_none(tmp_path):
     calls, path = [], tmp_path / "run.npz"
     objective = External(lambda x: calls.append(0) or flaky(x))

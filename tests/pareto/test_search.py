@@ -45,6 +45,7 @@ def test_the_default_covers_a_surface_in_any_units(objectives, least):
 
 
 @pytest.mark.parametrize("name", mostly_slow(list(SPACES), {"bits"}))
+@pytest.mark.slow
 def test_the_default_finds_the_whole_front_of_each_space(name):
     space, objective, count = SPACES[name]
     front = jaxga.pareto(objective, space, evaluations=3000, size=20)
@@ -110,6 +111,7 @@ def test_nan_everywhere_is_an_error():
         jaxga.pareto(lambda x: [x[0], jnp.nan], NSGA2, generations=2)
 
 
+@pytest.mark.slow
 def test_a_run_depends_on_its_index_alone_and_a_checkpoint_changes_nothing(tmp_path):
     whole, path = jaxga.pareto(two, DEFAULT, generations=40, runs=2), tmp_path / "run.npz"
     jaxga.pareto(two, DEFAULT, generations=15, runs=2, checkpoint=path)

@@ -57,6 +57,7 @@ def test_only_a_target_leaves_the_default_budget_and_patience_lifts_it():
 
 
 @pytest.mark.usefixtures("optimized")
+@pytest.mark.slow
 def test_neither_chunks_nor_the_accelerators_layout_change_where_runs_stop(monkeypatch):
     expected = run(generations=None, patience=1500)
     assert expected.generations.max() > 2048
